@@ -36,6 +36,8 @@ INSTALLED_APPS = [
 REACH_WORKERS = environment.number("REACH_WORKERS", min(4, max(1, (os.cpu_count() or 1) // 2)), 0, 64)
 REACH_ENDPOINT_ALLOW = environment.networks("REACH_ENDPOINT_ALLOW")
 REACH_SCORER = environment.text("REACH_SCORER", "dispatch.rules.scoring.score")
+REACH_TASK_RETENTION_DAYS = environment.number("REACH_TASK_RETENTION_DAYS", 30, 1, 36500)
+REACH_AUDIT_RETENTION_DAYS = environment.number("REACH_AUDIT_RETENTION_DAYS", 365, 1, 36500)
 
 # Storage
 
@@ -53,6 +55,7 @@ SECRET_KEY = environment.secret("REACH_SECRET_KEY")
 if not SECRET_KEY and _external_database:
     raise SetupError("With DATABASE_URL, set REACH_SECRET_KEY, the same on all hosts. Make one: openssl rand -hex 32")
 SECRET_KEY = SECRET_KEY or _data.secret_key()
+SECRET_KEY_FALLBACKS = environment.items("REACH_SECRET_KEY_FALLBACKS")
 
 _database = dj_database_url.parse(DATABASE_URL, conn_health_checks=True)
 _database["OPTIONS"] = {
@@ -115,6 +118,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "psycopg.pool": {"level": "ERROR"},  # It warns of every try to reconnect; the caller reports the outage.
         **{
             name: {"level": environment.choice("REACH_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")}
             for name in ("dispatch", "audit", "reach_site")
