@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 ACCEPTED = "task.accepted"
-ROUTINE_ACTIONS = [ACCEPTED, "attempt.started", "attempt.finished"]
+_ROUTINE_ACTIONS = [ACCEPTED, "attempt.started", "attempt.finished"]
 _FIRST_OF_TASK = Q(action=ACCEPTED) | Q(task_seq__isnull=True)
 
 
@@ -13,7 +13,7 @@ class Entry(models.Model):
     """One thing that happened. A trigger refuses updates and deletions.
 
     Every task writes three of these, so indexes are few and partial: a task's later entries are found through
-    `task_seq`, and searches by time, principal and capability go through the seals.
+    `task_seq`, and searches by time, principal, tenant and capability go through the seals.
     """
 
     at = models.DateTimeField(db_default=Now())
@@ -37,8 +37,7 @@ class Entry(models.Model):
             models.Index(name="audit_entry_task_seq", fields=["task_seq"], condition=Q(task_seq__isnull=False)),
             models.Index(name="audit_entry_task_id", fields=["task_id"], condition=_FIRST_OF_TASK),
             models.Index(name="audit_entry_trace_id", fields=["trace_id"], condition=_FIRST_OF_TASK),
-            models.Index(name="audit_entry_action", fields=["action", "id"], condition=~Q(action__in=ROUTINE_ACTIONS)),
-            models.Index(name="audit_entry_tenant", fields=["tenant", "id"], condition=Q(tenant__isnull=False)),
+            models.Index(name="audit_entry_action", fields=["action", "id"], condition=~Q(action__in=_ROUTINE_ACTIONS)),
         )
 
     def __str__(self) -> str:
@@ -52,8 +51,8 @@ class Seal(models.Model):
     after_id = models.BigIntegerField()
     last_id = models.BigIntegerField(unique=True)
     entries = models.IntegerField()
-    oldest_at = models.DateTimeField()
-    newest_at = models.DateTimeField()
+    oldest_at = models.DateTimeField(db_index=True)
+    newest_at = models.DateTimeField(db_index=True)
     terms = ArrayField(models.TextField())  # "principal:billing", "capability:ticket.create", "action:task.accepted"
     digest = models.TextField()
     previous = models.TextField()  # the signature of the seal before
@@ -69,7 +68,7 @@ class Seal(models.Model):
 class Head(models.Model):
     """The one signed row that says where the chain ends, so that its newest seals cannot vanish unnoticed."""
 
-    id = models.SmallIntegerField(primary_key=True, default=1)
+    id = models.SmallIntegerField(primary_key=True)
     number = models.BigIntegerField(default=0)
     last_id = models.BigIntegerField(default=0)
     previous = models.TextField(default="")  # the signature of the newest seal

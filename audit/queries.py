@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from audit.models import ACCEPTED, ROUTINE_ACTIONS, Entry
+from audit.models import ACCEPTED, Entry
 from audit.redaction import storable
 
 _END_OF_LOG = 2**63 - 1
@@ -33,7 +33,7 @@ _TIME_CONDITIONS = {"since": "at >= %(since)s", "until": "at < %(until)s"}
 _SEAL_CONDITIONS = {
     "since": "newest_at >= %(since)s",
     "until": "oldest_at < %(until)s",
-    **{name: f"terms @> ARRAY['{name}:' || %({name})s]" for name in ("principal", "capability", "action")},
+    **{name: f"terms @> ARRAY['{name}:' || %({name})s]" for name in ("principal", "capability", "action", "tenant")},
 }
 
 # Only a task's first entry is indexed by its ids; `task_seq` leads from there to the others.
@@ -47,7 +47,7 @@ _OF_TASKS = f"""
         (SELECT * FROM audit_entry WHERE {{column}} = %({{column}})s AND task_seq IS NULL OFFSET 0)
     ) entry WHERE {{matches}} ORDER BY id DESC LIMIT %(limit)s
 """
-_BY_INDEX = "SELECT * FROM audit_entry WHERE {matches} ORDER BY id DESC LIMIT %(limit)s"
+_NEWEST = "SELECT * FROM audit_entry WHERE {matches} ORDER BY id DESC LIMIT %(limit)s"
 
 # Reads the unsealed tail, then only those sealed ranges whose table of contents can hold a match.
 # The lateral join keeps the order of the ranges, so it stops as soon as the page is full.
@@ -73,9 +73,9 @@ def _statement(given: dict[str, Any]) -> str:
     if column:
         return _OF_TASKS.format(column=column, matches=matches)
     may_match = [condition for name, condition in _SEAL_CONDITIONS.items() if name in given]
-    if not may_match or (len(given) == 1 and given.get("action", ACCEPTED) not in ROUTINE_ACTIONS):
-        return _BY_INDEX.format(matches=matches)
-    return _BY_SEALS.format(may_match=" AND ".join(may_match), matches=matches)
+    if "principal" in given and "capability" in given:  # both may be in every range, and yet never meet
+        may_match.append("terms @> ARRAY['call:' || %(principal)s || '>' || %(capability)s]")
+    return (_BY_SEALS if may_match else _NEWEST).format(may_match=" AND ".join(may_match), matches=matches)
 
 
 def _fill_in_summaries(entries: list[Entry]) -> None:

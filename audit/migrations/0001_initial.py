@@ -13,7 +13,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Head",
             fields=[
-                ("id", models.SmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
                 ("number", models.BigIntegerField(default=0)),
                 ("last_id", models.BigIntegerField(default=0)),
                 ("previous", models.TextField(default="")),
@@ -68,11 +68,6 @@ class Migration(migrations.Migration):
                         fields=["action", "id"],
                         name="audit_entry_action",
                     ),
-                    models.Index(
-                        condition=models.Q(("tenant__isnull", False)),
-                        fields=["tenant", "id"],
-                        name="audit_entry_tenant",
-                    ),
                 ],
             },
         ),
@@ -83,8 +78,8 @@ class Migration(migrations.Migration):
                 ("after_id", models.BigIntegerField()),
                 ("last_id", models.BigIntegerField(unique=True)),
                 ("entries", models.IntegerField()),
-                ("oldest_at", models.DateTimeField()),
-                ("newest_at", models.DateTimeField()),
+                ("oldest_at", models.DateTimeField(db_index=True)),
+                ("newest_at", models.DateTimeField(db_index=True)),
                 ("terms", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ("digest", models.TextField()),
                 ("previous", models.TextField()),

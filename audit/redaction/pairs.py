@@ -4,7 +4,12 @@ import re
 
 from audit.redaction.names import HIDDEN, is_sensitive
 
-_NAME = re.compile(r"""(?<![\w-])(?P<name>[\w-]++)(?P<quote>\\{0,7}["'])?[ \t]*+(?:=>|[:=：])\s*+""")
+_NAME = re.compile(
+    r"""(?:\\[nrt]|(?<![\w-]))
+        (?P<name> (?<=["'])[\w .-]{1,64}+(?=[\\"']) | [\w-]++(?i:\ key)? )
+        (?P<quote> \\{0,7}["'] )? [ \t]*+ (?:=>|[:=：]) \s*+""",
+    re.VERBOSE,
+)
 _OPENING_QUOTE = re.compile(r"""(\\{0,7}["'])""")
 _BRACKET_OR_STRING = re.compile(r"""[\[\]{}]|\\.|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 _JSON_SCALAR = re.compile(r"[^\s,}\]]*")

@@ -22,7 +22,9 @@ _SECRET = re.compile(
         | eyJ[\w-]{10,}[\w.=-]*
       )
     | (?<=[Bb]earer\ ) (?![a-z]{1,15}(?![\w~+/=-])) [\w.~+/=-]+
-    | (?<=://) (?: [^\s/?\#"'<>]+(?=@) | [^\s/:@"'\[]*+:(?!\d{1,5}(?![\w@]))[^\s@"']{1,1000}+(?=@|\Z) )
+    | (?<=://)  # user and password: a port is no password, and the @ may have been cut off
+      (?: [^\s/:@"'\[]*+ : (?!\d{1,5}(?![\w@])) (?: (?:(?!://)[^\s"'])+(?=@) | [^\s@/"']++\Z )
+        | [^\s/?\#"'<>]+(?=@) )
     | (?: (?<=hooks\.slack\.com/services/) | (?<=/api/webhooks/) | (?<=/bot/v2/hook/) | (?<=telegram\.org/bot) )
       [\w/:-]+
     | (?<=[?&]key=) [\w%.-]+

@@ -27,8 +27,13 @@ def _number_label(number: float | Decimal) -> str | None:
     return None if label.isdigit() else label
 
 
+def _is_telling(value: Any) -> bool:
+    """Whether a field is set, or on, gives no secret away."""
+    return value is not None and not isinstance(value, bool)
+
+
 def _redact(value: Any, fields: tuple[str, ...], depth: int) -> Any:
-    if value is None or isinstance(value, bool):
+    if not _is_telling(value):
         return value
     if isinstance(value, int | float | Decimal):
         return _number_label(value) or value
@@ -43,7 +48,7 @@ def _redact(value: Any, fields: tuple[str, ...], depth: int) -> Any:
         name = mask(str(key))
         if name in copy:  # two addresses used as keys are both "[email]" now
             name = f"{name} {len(copy) + 1}"
-        hidden = is_sensitive(str(key), fields) and item is not None and not isinstance(item, bool)
+        hidden = is_sensitive(str(key), fields) and _is_telling(item)
         copy[name] = HIDDEN if hidden else _redact(item, fields, depth + 1)
     return copy
 
@@ -72,7 +77,8 @@ def _sketch(value: Any, fields: tuple[str, ...], room: int) -> str:
         for key, item in value.items():
             if room <= 0:
                 break
-            name, hidden = _describe_key(key, fields) if len(key) <= LONGEST_NAME else ('"…":', True)
+            name, sensitive = _describe_key(key, fields) if len(key) <= LONGEST_NAME else ('"…":', True)
+            hidden = sensitive and _is_telling(item)
             part = name + (_QUOTED_HIDDEN if hidden else _sketch(item, fields, room - len(name) - 1))
             parts.append(part)
             room -= len(part) + 1

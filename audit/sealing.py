@@ -1,0 +1,59 @@
+import time
+
+from django.db import connection, transaction
+from django.db.models import Max
+
+from audit import chain
+from audit.models import Entry
+
+ENTRIES_PER_SEAL = 2000
+_PATIENCE_SECONDS = 0.25
+
+_WRITERS = """
+    SELECT virtualtransaction FROM pg_locks
+    WHERE relation = 'audit_entry'::regclass AND mode = 'RowExclusiveLock'
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+
+
+def _writers() -> set[str]:
+    with connection.cursor() as cursor:
+        cursor.execute(_WRITERS)
+        return {transaction_id for (transaction_id,) in cursor}
+
+
+def _settled_id() -> int:
+    """An id up to which no entry can still appear, or 0 if a slow transaction leaves that open.
+
+    Ids are drawn before they commit, so a lower one may follow a higher one. A writer locks the table before it draws,
+    hence it is enough to outlast those who hold the lock now.
+    """
+    newest: int = Entry.objects.aggregate(id=Max("id", default=0))["id"]
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    unfinished = _writers()
+    while unfinished:
+        if time.monotonic() > give_up:
+            return 0
+        time.sleep(0.01)
+        unfinished &= _writers()
+    return newest
+
+
+@transaction.atomic
+def _seal_next(settled_id: int) -> int:
+    head = chain.lock_head()
+    new = chain.describe(head.last_id, settled_id, ENTRIES_PER_SEAL)
+    if new.entries:
+        new.number, new.previous = head.number + 1, head.previous
+        chain.sign(new)
+        new.save(force_insert=True)
+        head.number, head.last_id, head.previous = new.number, new.last_id, new.signature
+        chain.sign(head)
+        head.save()
+    return new.entries
+
+
+def seal(most_seals: int = 20) -> bool:
+    """Seals committed entries, oldest first. True if more are waiting."""
+    settled_id = _settled_id()
+    return all(_seal_next(settled_id) == ENTRIES_PER_SEAL for _ in range(most_seals))
