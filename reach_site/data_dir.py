@@ -1,10 +1,12 @@
 """Where an installation keeps its embedded servers' data and its generated secret."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import secrets
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -52,6 +54,23 @@ class DataDir:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise self._unusable(error) from error
+
+    @contextlib.contextmanager
+    def exclusive(self, holder: str) -> Iterator[None]:
+        """Be the only one to run servers on this data. The kernel frees the lock however the process ends."""
+        self.create()
+        with (self.path / "lock").open("a+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                lock.seek(0)
+                raise SetupError(
+                    f"{self.path} is already in use by {lock.read()}. Stop it, or choose another REACH_DATA_DIR."
+                ) from None
+            lock.truncate(0)
+            lock.write(f"{holder} (process {os.getpid()})")
+            lock.flush()
+            yield
 
     @property
     def secret_file(self) -> Path:

@@ -1,10 +1,9 @@
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from reach_site.data_dir import DataDir
 from reach_site.embedded.programs import program
 from reach_site.embedded.server import Server, server_user
+from reach_site.outages import connect_redis
 
 
 class Valkey(Server):
@@ -23,7 +22,7 @@ class Valkey(Server):
 
     def answers(self) -> bool:
         try:
-            with redis.Redis.from_url(self.url, socket_timeout=3, retry=Retry(NoBackoff(), 0)) as client:
+            with connect_redis(self.url) as client:
                 return bool(client.ping())
         except redis.RedisError:
             return False

@@ -17,15 +17,6 @@ _running_stacks = []
 
 
 @contextlib.contextmanager
-def _running(server):
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
-
-
-@contextlib.contextmanager
 def _django_on(database_url, redis_url):
     before = settings.DATABASE_URL, settings.REDIS_URL
     point_django_at(database_url, redis_url)
@@ -58,8 +49,8 @@ def servers():
     data = DataDir(settings.REACH_DATA_DIR)
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, data.path)
-        postgres = cleanup.enter_context(_running(Postgres(data)))
-        valkey = cleanup.enter_context(_running(Valkey(data)))
+        postgres = cleanup.enter_context(Postgres(data))
+        valkey = cleanup.enter_context(Valkey(data))
         cleanup.callback(connection.close_pool)
         call_command("migrate", verbosity=0)
         point_django_at(postgres.url, valkey.url)
@@ -96,8 +87,8 @@ def stack_factory(servers, tmp_path_factory):
 
         def new_stack(webs=1, workers=1, env=None, own_postgres=False):
             data = DataDir(tmp_path_factory.mktemp("stack"))
-            valkey = cleanup.enter_context(_running(Valkey(data)))
-            postgres = cleanup.enter_context(_running(Postgres(data))) if own_postgres else servers[0]
+            valkey = cleanup.enter_context(Valkey(data))
+            postgres = cleanup.enter_context(Postgres(data)) if own_postgres else servers[0]
             database_url = postgres.url if own_postgres else _clone_template(postgres)
             cleanup.enter_context(_django_on(database_url, valkey.url))
             if own_postgres:

@@ -1,0 +1,50 @@
+"""Say in one line why Postgres or Redis cannot be used, and what to do."""
+
+import psycopg
+import redis
+from django.conf import settings
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+
+def explain(error: Exception) -> str | None:
+    """None if the error is not about a missing server or schema."""
+    if isinstance(error, redis.RedisError):
+        return redis_fault()
+    if isinstance(error.__cause__, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn):
+        return "The database lacks this version's tables. Run `reach migrate`."
+    return postgres_fault()  # The pool's own error says only that it timed out.
+
+
+def connect_postgres() -> psycopg.Connection:
+    return psycopg.connect(settings.DATABASE_URL, autocommit=True, connect_timeout=3)
+
+
+def connect_redis(url: str) -> redis.Redis:
+    return redis.Redis.from_url(url, socket_connect_timeout=3, socket_timeout=3, retry=Retry(NoBackoff(), 0))
+
+
+def postgres_fault() -> str | None:
+    try:
+        connect_postgres().close()
+    except psycopg.Error as error:
+        return _unreachable("Postgres", "DATABASE_URL", settings.REACH_EMBEDDED_POSTGRES, error)
+    return None
+
+
+def redis_fault() -> str | None:
+    try:
+        with connect_redis(settings.REDIS_URL) as client:
+            client.ping()
+    except redis.RedisError as error:
+        return _unreachable("Redis", "REDIS_URL", settings.REACH_EMBEDDED_VALKEY, error)
+    return None
+
+
+def _unreachable(server: str, variable: str, embedded: bool, error: Exception) -> str:
+    if embedded:
+        return (
+            f"No {server} is running for {settings.REACH_DATA_DIR}. "
+            f"Start `reach up`, or set REACH_DATA_DIR or {variable} as the running service has it."
+        )
+    return f"Cannot connect to {server} ({str(error).splitlines()[0]}). Check {variable} and the server."
