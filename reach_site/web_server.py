@@ -1,8 +1,11 @@
 """Serve the ASGI application from this process, with Granian on uvloop."""
 
 import asyncio
+import contextlib
+import json
 import signal
 import socket
+from collections.abc import Awaitable, Callable
 
 import uvloop
 from django.conf import settings
@@ -13,9 +16,14 @@ from granian.server.embed.asyncio import Server
 
 from reach_site.errors import SetupError
 
-# Time for ordinary requests to finish on a stop. Long polls are cut after it, and clients repeat them.
-STOP_GRACE_SECONDS = 3
+# Time for ordinary requests to finish on a stop. Long polls are then told to repeat themselves.
+STOP_GRACE_SECONDS = 2
 OPEN_REQUESTS = 65536
+
+STOPPING_HEADERS = [(b"content-type", b"application/problem+json"), (b"retry-after", b"1")]
+STOPPING_BODY = json.dumps(
+    {"status": 503, "code": "unavailable", "detail": "This server is stopping. Repeat the request."}
+).encode()
 
 
 def check_port() -> str:
@@ -34,29 +42,60 @@ def check_port() -> str:
     return str(address[0])
 
 
+class Requests:
+    """The application, with a record of its open requests so that a stop can end them."""
+
+    def __init__(self, application: Callable[..., Awaitable[None]]) -> None:
+        self._application = application
+        self._open: set[asyncio.Task] = set()
+
+    async def __call__(self, scope: dict, receive: Callable, send: Callable) -> None:
+        task = asyncio.current_task()
+        if scope["type"] != "http" or task is None:
+            return await self._application(scope, receive, send)
+        self._open.add(task)
+        try:
+            await self._application(scope, receive, send)
+        except asyncio.CancelledError:
+            with contextlib.suppress(RuntimeError):  # A stream has already begun its answer.
+                await send({"type": "http.response.start", "status": 503, "headers": STOPPING_HEADERS})
+                await send({"type": "http.response.body", "body": STOPPING_BODY})
+        finally:
+            self._open.discard(task)
+
+    def end_all(self) -> None:
+        for task in self._open:
+            task.cancel()
+
+
 def serve() -> None:
+    address = check_port()
+    requests = Requests(import_string(settings.ASGI_APPLICATION))
     server = Server(
-        import_string(settings.ASGI_APPLICATION),
-        address=check_port(),
+        requests,
+        address=address,
         port=settings.REACH_PORT,
         interface=Interfaces.ASGI,
         websockets=False,
         backlog=4096,
         backpressure=OPEN_REQUESTS,
-        log_level=LogLevels.warning,
+        log_level=LogLevels.error,
         log_dictconfig={**settings.LOGGING, "loggers": {}},
     )
-    uvloop.run(_serve_until_signal(server))
+    uvloop.run(_serve_until_signal(server, requests))
 
 
-async def _serve_until_signal(server: Server) -> None:
+async def _serve_until_signal(server: Server, requests: Requests) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     serving = asyncio.create_task(server.serve())
     serving.add_done_callback(lambda _: stopping.set())
     await stopping.wait()
+
     server.stop()
     await asyncio.wait([serving], timeout=STOP_GRACE_SECONDS)
+    requests.end_all()
+    await asyncio.wait([serving], timeout=STOP_GRACE_SECONDS)  # A stalled client could keep it open for ever.
     if serving.done():
         serving.result()

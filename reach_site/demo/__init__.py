@@ -1,0 +1,1 @@
+"""The sample fleet and traffic of `reach demo`. They use only the public REST API."""
