@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from audit import chain
 from audit.models import Entry, Head, Seal
@@ -16,6 +17,7 @@ class Report:
     intact: int = 0
     expired: int = 0
     unsealed: int = 0
+    expired_before: datetime | None = None
     anchor: str | None = None  # names the newest seal; kept elsewhere, it exposes a log that was rolled back
 
 
@@ -80,7 +82,7 @@ def verify(anchor: str | None = None) -> Report:
     head = Head.objects.first()
     through = newest.number if newest else 0
     if head and chain.is_genuine(head) and head.number >= through:
-        through, report.anchor = head.number, str(head)
+        through, report.anchor, report.expired_before = head.number, str(head), head.expired_before
     elif head or newest:
         report.problems.append("The head of the chain is missing, forged, or was signed with another secret key.")
     _check_chain(through, report)

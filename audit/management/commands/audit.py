@@ -25,5 +25,7 @@ class Command(BaseCommand):
             f"The audit log is intact: {report.intact:,} entries under {report.seals:,} seals, "
             f"{report.expired:,} expired, {report.unsealed:,} not sealed yet."
         )
+        if report.expired_before:
+            self.stdout.write(f"Retention has removed entries from before {report.expired_before:%Y-%m-%d %H:%M} UTC.")
         if report.anchor:
             self.stdout.write(f"Anchor: {report.anchor}")
