@@ -1,0 +1,33 @@
+from dispatch.models.access import ApiKey, Principal
+from dispatch.models.agents import Agent, Familiarity, Instance, TrackRecord
+from dispatch.models.blobs import Blob, BlobGrant
+from dispatch.models.capabilities import Capability, Routing, WeightChange
+from dispatch.models.queue import Bucket, Family, Ready, Slot
+from dispatch.models.system import IndexChange, Pulse, Tally, UpkeepRun, Worker
+from dispatch.models.tasks import Attempt, Task, TaskState
+
+__all__ = [
+    "Agent",
+    "ApiKey",
+    "Attempt",
+    "Blob",
+    "BlobGrant",
+    "Bucket",
+    "Capability",
+    "Familiarity",
+    "Family",
+    "IndexChange",
+    "Instance",
+    "Principal",
+    "Pulse",
+    "Ready",
+    "Routing",
+    "Slot",
+    "Tally",
+    "Task",
+    "TaskState",
+    "TrackRecord",
+    "UpkeepRun",
+    "WeightChange",
+    "Worker",
+]

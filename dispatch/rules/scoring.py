@@ -1,0 +1,74 @@
+"""The score of one agent for one task."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from dispatch.rules.policy import Weights
+
+FAMILIAR_FROM, FAMILIAR_AT = 3, 10
+
+
+class Signals(NamedTuple):
+    """What is known about a candidate."""
+
+    agent_id: str
+    skill_share: float  # of the target and the wanted skills
+    successes: int  # with this source
+    load: float
+    failure_rate: float
+
+
+class Parts(NamedTuple):
+    """The weighted terms, which add up to the score."""
+
+    skill_match: float
+    affinity: float
+    availability: float
+    reliability: float  # zero or less
+
+
+Scorer = Callable[[Signals, Weights], Parts]
+
+
+def familiarity(successes: int) -> float:
+    counted = min(max(successes, FAMILIAR_FROM), FAMILIAR_AT)
+    return 50 + 30 * (counted - FAMILIAR_FROM) / (FAMILIAR_AT - FAMILIAR_FROM)
+
+
+def score(signals: Signals, weights: Weights) -> Parts:
+    return Parts(
+        weights.skill_match * 100 * signals.skill_share,
+        weights.affinity * familiarity(signals.successes),
+        weights.availability * 100 * (1 - signals.load),
+        0 - weights.reliability * 100 * signals.failure_rate,
+    )
+
+
+class Scored(NamedTuple):
+    score: float
+    signals: Signals
+    parts: Parts
+
+    @classmethod
+    def of(cls, signals: Signals, weights: Weights, scorer: Scorer) -> "Scored":
+        parts = scorer(signals, weights)
+        # Rounded, so that scores which differ only by floating-point noise tie.
+        return cls(round(sum(parts), 6), signals, parts)
+
+    def stored(self) -> bytes:
+        """A flat array: five of these are kept with every attempt."""
+        agent_id, *numbers = *self.signals, *self.parts
+        return msgspec.json.encode([agent_id, *(int(n) if n == int(n) else round(n, 4) for n in numbers)])
+
+    def document(self) -> dict[str, Any]:
+        signals = self.signals._asdict()
+        parts = {name: round(part, 4) for name, part in self.parts._asdict().items()}
+        return {"agent_id": signals.pop("agent_id"), "score": round(self.score, 4), "parts": parts, **signals}
+
+
+def read_candidates(stored: str) -> list[Scored]:
+    split = len(Signals._fields)
+    rows = msgspec.json.decode(stored)
+    return [Scored(round(sum(row[split:]), 4), Signals(*row[:split]), Parts(*row[split:])) for row in rows]

@@ -1,0 +1,111 @@
+"""Async connections for the path that tasks take. Everything else uses the ORM."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator, Iterable, Mapping
+from typing import Any
+
+import django.db
+import msgspec
+import psycopg
+from django.conf import settings
+from psycopg_pool import AsyncConnectionPool
+
+Connection = psycopg.AsyncConnection[tuple[Any, ...]]
+UNAVAILABLE = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+    django.db.OperationalError,
+    django.db.InterfaceError,
+)
+SILENCE_SECONDS = 12
+
+# Every statement here has one right plan, which a planner that saw an empty table would not find.
+# The idle timeout frees the claim lock from a process that has stalled while holding it.
+_SESSION = """
+    set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off; set enable_bitmapscan = off;
+    set jit = off; set plan_cache_mode = force_generic_plan; set timezone = 'UTC';
+    set statement_timeout = '10s'; set idle_in_transaction_session_timeout = '3s'
+"""
+_encode = msgspec.json.Encoder().encode
+_pool: AsyncConnectionPool[Connection]
+
+
+async def open_pool() -> None:
+    global _pool
+    _pool = AsyncConnectionPool(
+        settings.DATABASE_URL,
+        kwargs={"autocommit": True, "prepare_threshold": 0, "connect_timeout": 3, "client_encoding": "utf8"},
+        configure=_configure,
+        min_size=2,
+        max_size=8,
+        timeout=3,
+        reconnect_timeout=2,
+        open=False,
+    )
+    await _pool.open()
+
+
+async def close_pool() -> None:
+    await _pool.close(timeout=1)
+
+
+async def _configure(conn: Connection) -> None:
+    await conn.execute(_SESSION, prepare=False)
+
+
+@contextlib.asynccontextmanager
+async def connection() -> AsyncIterator[Connection]:
+    conn = await _pool.getconn()
+    watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, _cut, conn)
+    try:
+        yield conn
+    finally:
+        watchdog.cancel()
+        lost = conn.broken
+        await _pool.putconn(conn)
+        if lost:  # the others are probably dead too, and each would fail a request to show it
+            await _pool.drain()
+
+
+@contextlib.asynccontextmanager
+async def transaction(*locks: int) -> AsyncIterator[Connection]:
+    """A transaction that holds these advisory locks. They are taken in order, so two holders cannot deadlock."""
+    opening = "begin;" + "".join(f"select pg_advisory_xact_lock({lock:d});" for lock in sorted(set(locks)))
+    async with connection() as conn:
+        try:
+            await conn.execute(opening, prepare=False)
+            yield conn
+        except BaseException:
+            with contextlib.suppress(psycopg.Error):
+                await conn.rollback()
+            raise
+        await conn.commit()
+
+
+def _cut(conn: Connection) -> None:
+    """Fails a query whose server has gone silent, which TCP alone can take many minutes to notice."""
+    with contextlib.suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(conn.fileno())) as peer:
+        peer.shutdown(socket.SHUT_RDWR)
+
+
+async def fetch(sql: str, params: Mapping[str, Any] | None = None, conn: Connection | None = None) -> list[Any]:
+    """Runs one statement, on its own if no connection is given."""
+    if conn is None:
+        async with connection() as conn:
+            return await fetch(sql, params, conn)
+    cursor = await conn.execute(sql, params, binary=True)
+    return await cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def as_json(value: Any) -> str:
+    """Many rows as one parameter, which costs far less than an array for each column."""
+    return _encode(value).decode()
+
+
+def as_array(numbers: Iterable[int]) -> str:
+    return "{" + ",".join(map(str, numbers)) + "}"
