@@ -1,13 +1,17 @@
 """Settings of the console: middleware, templates and sign-in."""
 
+import warnings
 from datetime import timedelta
 from pathlib import Path
 
-CONSOLE_APPS: list[str] = []
+from reach_site import environment
+
+CONSOLE_APPS = ["django.forms"]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "dispatch.console.security.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -18,6 +22,8 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+# WhiteNoise reads files synchronously, which for a few small ones is fine.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
 TEMPLATES = [
     {
@@ -25,17 +31,36 @@ TEMPLATES = [
         "DIRS": [Path(__file__).resolve().parent.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["django.templatetags.i18n", "django.templatetags.static", "dispatch.console.tags"],
             "context_processors": [
                 "django.template.context_processors.request",
-                "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "dispatch.console.navigation.navigation",
             ],
         },
     }
 ]
+FORM_RENDERER = "dispatch.console.forms.Renderer"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024  # a 1 MiB payload, indented and URL-encoded
+
+# Cookies ignore the port, so Django's usual names would clash with another site's on localhost.
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME, LANGUAGE_COOKIE_NAME = "reach_session", "reach_csrf", "reach_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+CSRF_FAILURE_VIEW = "dispatch.console.errors.stale_form"
+LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "/", "/login/"
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
 
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+# By address alone, one person's typos would lock out everybody behind the same proxy.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_CALLABLE = "dispatch.console.sign_in.locked_out"
+AXES_DISABLE_ACCESS_LOG = True  # the audit log has it
+
+REACH_OIDC_ISSUER = environment.url("REACH_OIDC_ISSUER", "https", "http")

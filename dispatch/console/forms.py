@@ -1,0 +1,32 @@
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+
+from dispatch.rules.problems import Problem
+
+
+class Renderer(TemplatesSetting):
+    """`{{ form }}` and `{{ field.as_field_group }}` come out in the console's style."""
+
+    form_template_name = "components/form.html"
+    field_template_name = "components/field.html"
+
+
+class LinesField(forms.CharField):
+    """A list, typed with commas or line breaks between its items."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        text = super().clean(value).replace("，", ",").replace("\n", ",")
+        return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    """The form's values, or a `Problem` that names the first bad field."""
+    for name, errors in form.errors.items():
+        label = f"{form[name].label}: " if name in form.fields else ""
+        raise Problem("invalid_request", f"{label}{errors[0]}")
+    return form.cleaned_data

@@ -1,0 +1,1 @@
+"""Every module here is imported, and adds its own URLs with `@page` and `@action`."""

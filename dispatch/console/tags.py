@@ -1,0 +1,88 @@
+"""Tags and filters that every template has without `{% load %}`."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django import template
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from dispatch.console import words
+from dispatch.store import clock
+
+register = template.Library()
+register.filter("word", words.word)
+register.filter("tone", words.tone)
+NOTHING = "–"
+
+
+@register.simple_tag
+def badge(code: str | None, label: str = "", tone: str | None = None) -> str:
+    if not code:
+        return ""
+    tone = words.tone(code) if tone is None else tone
+    return format_html('<span class="badge {}">{}</span>', tone, label or words.word(code))
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """The script keeps it current, and shows the exact local time on hover."""
+    if not moment:
+        return NOTHING
+    seconds = (clock.now() - moment).total_seconds()
+    units = (
+        (86_400, _("%dd ago"), _("in %dd")),
+        (3600, _("%dh ago"), _("in %dh")),
+        (60, _("%dm ago"), _("in %dm")),
+        (1, _("%ds ago"), _("in %ds")),
+    )
+    size, past, future = next((unit for unit in units if abs(seconds) >= unit[0]), units[-1])
+    text = (future if seconds <= -1 else past) % (abs(seconds) // size)
+    return format_html('<time datetime="{}" data-ago>{}</time>', moment.isoformat(), text)
+
+
+@register.filter
+def duration(value: float | timedelta | None) -> str:
+    """A number counts milliseconds."""
+    if value is None or value == "":
+        return NOTHING
+    ms = value.total_seconds() * 1000 if isinstance(value, timedelta) else value
+    units = (86_400_000, _("%s d")), (3_600_000, _("%s h")), (60_000, _("%s min")), (1000, _("%s s")), (1, _("%s ms"))
+    size, unit = next((unit for unit in units if ms >= unit[0]), units[-1])
+    return unit % number(ms / size)
+
+
+@register.filter
+def number(value: float | None) -> str:
+    if value is None or value == "":
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    if share is None or share == "":
+        return NOTHING
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+@register.filter
+def pretty_json(value: Any) -> str:
+    """Text is taken as JSON and only indented, so numbers and key order stay as they were sent."""
+    try:
+        return msgspec.json.format(value if isinstance(value, str) else msgspec.json.encode(value).decode())
+    except msgspec.DecodeError:
+        return str(value)
+
+
+@register.simple_tag
+def json_block(value: Any) -> str:
+    return format_html('<pre class="code" tabindex="0">{}</pre>', pretty_json(value))
+
+
+@register.simple_tag
+def meter(share: float | None, tone: str = "") -> str:
+    """SVG, because the Content-Security-Policy forbids a `style` attribute."""
+    width = f"{100 * min(max(share or 0, 0), 1):.1f}%"
+    return format_html('<svg class="meter {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>', tone, width)
