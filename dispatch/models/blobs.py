@@ -13,7 +13,7 @@ class Blob(models.Model):
 
 
 class BlobGrant(models.Model):
-    """The task refers to the blob, so its agents may read it."""
+    """The task refers to the blob, so its source and its agents may read it."""
 
     pk = models.CompositePrimaryKey("blob_id", "seq")
     blob_id = NameField()

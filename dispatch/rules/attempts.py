@@ -101,7 +101,9 @@ def _late(task: Task, attempt: Attempt, outcome: Outcome, policy: Policy, now: d
     if outcome.kind == "succeeded" and state.status not in FINAL:
         _succeed(state, outcome, now)
         state.agent_id = attempt.agent_id
-    return Change(task, state, "attempt.late_answer", replace(attempt, evidence=evidence), detail={"answer": outcome.kind})
+    return Change(
+        task, state, "attempt.late_answer", replace(attempt, evidence=evidence), detail={"answer": outcome.kind}
+    )
 
 
 def _succeed(state: State, outcome: Outcome, now: datetime) -> None:

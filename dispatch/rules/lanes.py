@@ -24,7 +24,9 @@ class Lane(NamedTuple):
 
 
 def lane_of(request: Request, state: State) -> Lane:
-    return Lane(state.capability, state.version, request.tenant, state.pinned_agent, request.priority, request.principal)
+    return Lane(
+        state.capability, state.version, request.tenant, state.pinned_agent, request.priority, request.principal
+    )
 
 
 @functools.lru_cache(maxsize=16384)

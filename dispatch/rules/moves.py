@@ -66,12 +66,17 @@ def exhaust(task: Task, state: State, reason: str, world: World, now: datetime) 
     if state.effect_possible:
         return park(state, "outcome_unknown", now)
     visited = [*state.fallback_path, state.capability]
-    policy = world.policy(visited[0])
+    first, reason = visited[0], state.left_for or reason
+    policy = world.policy(first)
     for capability in policy.fallback:
         if capability not in visited and world.may_fall_back(task, capability):
-            state.fallback_path = visited
+            state.fallback_path, state.left_for = visited, reason
             new_round(state)
             return switch(state, capability, world, None, now)
     if policy.on_exhausted == "fail":
         return finish(state, "failed", reason, now)
+    if state.fallback_path:  # the operator queue holds it under the capability that was wanted
+        targeted = first == task.request.target_capability
+        state.version = task.request.target_version if targeted else policy.default_version
+        state.capability, state.fallback_path, state.left_for = first, [], None
     return park(state, reason, now)

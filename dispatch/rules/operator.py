@@ -91,7 +91,7 @@ def _retry(task: Task, state: State, resolution: Resolution, world: World, now: 
     state.effect_possible, state.pinned_endpoint, state.claimed_by = False, None, None
     moves.new_round(state)
     if resolution.target_capability not in (None, state.capability):
-        state.fallback_path = []
+        state.fallback_path, state.left_for = [], None
         moves.switch(state, resolution.target_capability or "", world, until, now)
     else:
         moves.wait(state, "held", until, now)

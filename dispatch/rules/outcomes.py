@@ -3,12 +3,12 @@
 import email.utils
 import math
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
 from dispatch.rules import documents
-from dispatch.rules.values import MAX_BODY_BYTES
+from dispatch.rules.values import MAX_BODY_BYTES, PositiveMillis
 
 Kind = Literal["succeeded", "accepted", "refused", "errored", "rejected", "unknown"]
 NOT_EXECUTED = frozenset({301, 307, 308, 401, 403, 404, 405, 408})
@@ -28,7 +28,14 @@ class Outcome(msgspec.Struct, gc=False):
 
 
 class _ErrorReply(msgspec.Struct):
-    retryable: bool
+    retryable: bool | None = None
+
+
+class _Acceptance(msgspec.Struct):
+    timeout_ms: PositiveMillis | None = None
+
+
+_Reply = TypeVar("_Reply", _ErrorReply, _Acceptance)
 
 
 def success(text: str | None, status: int | None = None) -> Outcome:
@@ -41,11 +48,11 @@ def success(text: str | None, status: int | None = None) -> Outcome:
 def classify(status: int, text: str | None, retry_after: str | None, now: datetime) -> Outcome:
     """The outcome of a complete HTTP reply."""
     if status == 202:
-        return Outcome("accepted", status)
+        return Outcome("accepted", status, wait_ms=_read(text or "", _Acceptance).timeout_ms)
     if 200 <= status < 300:
         return success(text, status)
     error = text or f"HTTP {status}"
-    retryable = _retryable(error) if status >= 400 else None
+    retryable = _read(error, _ErrorReply).retryable if status >= 400 else None
     pause = _seconds(retry_after, now)
     # A refusal that also says "retryable" agrees with its status, and still spends no attempt.
     if retryable is not False and (status == 429 or (status == 503 and retry_after is not None)):
@@ -55,11 +62,11 @@ def classify(status: int, text: str | None, retry_after: str | None, now: dateti
     return Outcome("rejected" if retryable is False else "errored", status, error=error)
 
 
-def _retryable(text: str) -> bool | None:
+def _read(text: str, kind: type[_Reply]) -> _Reply:
     try:
-        return msgspec.json.decode(documents.repaired(text), type=_ErrorReply).retryable
+        return msgspec.json.decode(documents.repaired(text), type=kind)
     except documents.UNREADABLE:
-        return None
+        return kind()
 
 
 def _seconds(retry_after: str | None, now: datetime) -> float | None:

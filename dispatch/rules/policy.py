@@ -113,7 +113,8 @@ def effective_policy(declared: dict[str, Any], overrides: dict[str, Any], settin
     fields.setdefault("max_attempts", settings.write_max_attempts if writes else settings.read_max_attempts)
     if isinstance(own_weights := fields.get("weights", {}), dict):
         fields["weights"] = msgspec.structs.asdict(settings.weights) | own_weights
-    return convert(fields, Policy)
+    policy: Policy = convert(fields, Policy)
+    return policy
 
 
 def patched(overrides: dict[str, Any], changes: dict[str, Any], kind: type[Policy | Settings]) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Problem(Exception):
 
     def __init__(self, code: str, detail: str, **extra: Any) -> None:
         super().__init__(detail)
+        self.audited = False
         self.code, self.detail, self.extra, self.status = code, detail, extra, STATUS[code]
 
     def document(self) -> dict[str, Any]:

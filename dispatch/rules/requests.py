@@ -8,6 +8,7 @@ from msgspec import Meta
 from dispatch.rules import outcomes
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.values import (
+    MAX_BATCH,
     CapabilityName,
     Count,
     Label,
@@ -23,6 +24,7 @@ from dispatch.rules.values import (
 
 Url = Annotated[Text, Meta(description="An http or https URL.")]
 Skills = Annotated[list[Skill], Meta(min_length=1, max_length=1000)]
+Wait = Annotated[float, Meta(ge=0, le=300)]
 ABSENT = msgspec.Raw()
 
 
@@ -81,6 +83,13 @@ class Registration(Profile, kw_only=True):
 class Heartbeat(Strict, kw_only=True):
     instance_id: Label | None = None
     load_level: Share | None = None
+
+
+class Claim(Strict, kw_only=True):
+    wait: Wait = 0
+    max: Annotated[int, Meta(ge=1, le=MAX_BATCH)] = 1
+    claim_id: Label | None = None
+    timeout_ms: PositiveMillis | None = None  # expect the first receipt within this time
 
 
 class Receipt(Strict, kw_only=True):

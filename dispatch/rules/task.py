@@ -27,6 +27,7 @@ class Request(Struct, omit_defaults=True, gc=False):
     trace_id: str
     depth: int
     created_at: datetime
+    target_version: str | None = None
     tenant: str | None = None
     context: str | None = None
     metadata: str | None = None
@@ -61,6 +62,7 @@ class State(Struct, omit_defaults=True, gc=False):
     fallback_path: list[str]  # capabilities left behind, the first one first
     reason: str | None = None
     version: str | None = None
+    left_for: str | None = None  # why the first capability of `fallback_path` was left
     due_at: datetime | None = None
     deadline: datetime | None = None
     agent_id: str | None = None
@@ -109,6 +111,10 @@ class Task(Struct, gc=False):
     request: Request
     state: State
     attempts: list[Attempt]
+
+    def involves(self, principal: str) -> bool:
+        """Whether the principal submitted the task, or owns an agent that was given it."""
+        return self.request.principal == principal or any(attempt.owner == principal for attempt in self.attempts)
 
     def attempt(self, attempt_id: str) -> Attempt | None:
         return next((attempt for attempt in self.attempts if attempt.attempt_id == attempt_id), None)

@@ -21,3 +21,9 @@ def delivery_span_id(attempt_id: str) -> str:
 def traceparent(trace_id: str, attempt_id: str) -> str:
     """The header that puts an agent's own spans under the delivery."""
     return f"00-{w3c_trace_id(trace_id)}-{delivery_span_id(attempt_id)}-01"
+
+
+def trace_id_of(header: str) -> str | None:
+    """The trace that an incoming `traceparent` names. A malformed header is ignored, as the standard asks."""
+    parts = header.split("-")
+    return parts[1] if len(parts) >= 4 and _W3C_TRACE_ID.fullmatch(parts[1]) else None

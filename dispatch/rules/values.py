@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -23,9 +23,7 @@ Text = Annotated[str, Meta(max_length=4000, pattern=rf"^[^\x00]*{_END}")]
 Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=rf"^[^{_CONTROL}]*{_END}")]
 Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=rf"^[^{_CONTROL}/]*{_END}")]
 CapabilityName = Annotated[str, Meta(min_length=1, max_length=200, pattern=rf"^[^{_CONTROL}/@*]*{_END}")]
-Skill = Annotated[
-    str, Meta(min_length=1, max_length=200, pattern=rf"^[^{_CONTROL}/@*]+(@[^{_CONTROL}@]+)?{_END}")
-]
+Skill = Annotated[str, Meta(min_length=1, max_length=200, pattern=rf"^[^{_CONTROL}/@*]+(@[^{_CONTROL}@]+)?{_END}")]
 Labels = Annotated[list[Label], Meta(max_length=1000)]
 Millis = Annotated[int, Meta(ge=0, le=YEAR_MS)]
 PositiveMillis = Annotated[int, Meta(ge=1, le=YEAR_MS)]
@@ -35,29 +33,29 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
-T = TypeVar("T")
 
 
 class Strict(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """A misspelt field is an error."""
 
 
-def invalid(error: msgspec.ValidationError) -> Problem:
+def invalid(error: msgspec.ValidationError, field: str | None = None) -> Problem:
     """Words the library's complaint for a person: our name patterns are unreadable."""
 
     def forbidden(match: re.Match[str]) -> str:
         signs = [sign for sign in "/@*" if sign in match[0].partition("]")[0]]
         return f"Expected text without {', '.join(['control characters', *signs])}"
 
-    return Problem("invalid_request", re.sub(r"Expected `str` matching regex '\^\[\^.*'", forbidden, str(error)))
+    detail = re.sub(r"Expected `str` matching regex '\^\[\^.*'", forbidden, str(error))
+    return Problem("invalid_request", f"`{field}`: {detail}" if field else detail)
 
 
-def convert(value: Any, kind: type[T] | Any, *, strict: bool = True) -> T:
+def convert(value: Any, kind: Any, *, strict: bool = True, field: str | None = None) -> Any:
     """Checks plain values against a type. With `strict` off, text from a form or a query may stand for a number."""
     try:
-        return msgspec.convert(value, kind, strict=strict)  # type: ignore[no-any-return]
+        return msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError as error:
-        raise invalid(error) from None
+        raise invalid(error, field) from None
 
 
 def in_utc(moment: datetime | None, field: str) -> datetime | None:

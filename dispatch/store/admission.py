@@ -107,7 +107,9 @@ async def _judge(batch: list[Arrival], conn: Connection) -> list[Arrival | Probl
     ]
     standing = await database.fetch(_STANDING, {"rows": database.as_json(keys)}, conn)
     now = clock.now()
-    tokens = await buckets.read(conn, "submit", {new.principal: new.submit_limit for new in batch if new.submit_limit}, now)
+    tokens = await buckets.read(
+        conn, "submit", {new.principal: new.submit_limit for new in batch if new.submit_limit}, now
+    )
     ids: set[str] = set()
     holders: dict[str | None, str] = {}
     families: dict[str, int] = {}

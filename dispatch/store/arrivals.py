@@ -14,11 +14,10 @@ class Arrival(Request, kw_only=True, omit_defaults=True, gc=False):
     fingerprint: str
     summary: str
     status: str
-    lane: int
-    route: str
-    bytes: int
+    lane: int | None = None
+    route: str = ""
+    bytes: int = 0
     reason: str | None = None
-    version: str | None = None
     due_at: datetime | None = None
     deadline: datetime | None = None
     dedupe_digest: str | None = None
@@ -32,7 +31,12 @@ class Arrival(Request, kw_only=True, omit_defaults=True, gc=False):
     def stored_as(self, seq: int) -> Task:
         since = self.due_at if self.due_at and self.status == "pending" else self.created_at
         state = State(seq, 0, self.status, self.target_capability, since, 0, 0, 0, False, False, False, [], [])
-        state.reason, state.version, state.due_at, state.deadline = self.reason, self.version, self.due_at, self.deadline
+        state.reason, state.version, state.due_at, state.deadline = (
+            self.reason,
+            self.target_version,
+            self.due_at,
+            self.deadline,
+        )
         state.has_context = self.context is not None
         return Task(self, state, [])
 
@@ -47,7 +51,7 @@ _INSERT = f"""
             task_id text, principal text, source text, target_capability text, payload text, priority smallint,
             trace_id text, depth int, created_at timestamptz, tenant text, context text, metadata text, skills text[],
             path text[], run_at timestamptz, business_key text, parent_task_id text, root_task_id text, replay_of text,
-            fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text, version text,
+            fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text, target_version text,
             due_at timestamptz, deadline timestamptz, dedupe_digest uuid, alias_of text, blobs text[], actor text,
             detail text
         )) with ordinality
@@ -58,14 +62,14 @@ _INSERT = f"""
         from arrived order by task_id collate "C", seq
         on conflict (task_id) do nothing returning seq
     ), new as (
-        select seq, ordinality, task_id, principal, tenant, target_capability, trace_id, summary, status, reason, version,
-               due_at, deadline, lane, route, bytes, alias_of, blobs, actor, detail, context is not null as has_context,
+        select seq, ordinality, task_id, principal, tenant, target_capability, trace_id, summary, status, reason,
+               target_version,               due_at, deadline, lane, route, bytes, alias_of, blobs, actor, detail, context is not null as has_context,
                case when status = 'pending' then coalesce(due_at, created_at) else created_at end as since
         from arrived where (seq in (select seq from stored)) is true
     ), states as (
         insert into dispatch_taskstate
             (seq, status, reason, capability, version, since, due_at, deadline, has_context, tried, fallback_path)
-        select seq, status, reason, target_capability, version, since, due_at, deadline, has_context, '{{}}', '{{}}'
+        select seq, status, reason, target_capability, target_version, since, due_at, deadline, has_context, '{{}}', '{{}}'
         from new where alias_of is null
     ), queued as (
         insert into dispatch_ready (seq, lane, route, size, since, due_at)

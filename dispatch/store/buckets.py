@@ -8,7 +8,9 @@ from dispatch.rules.policy import RateLimit
 from dispatch.store import database
 from dispatch.store.database import Connection
 
-_READ = "select name, tokens, at from json_array_elements_text(%(names)s) wanted(name) join dispatch_bucket using (name)"
+_READ = (
+    "select name, tokens, at from json_array_elements_text(%(names)s) wanted(name) join dispatch_bucket using (name)"
+)
 _WRITE = """
     insert into dispatch_bucket select * from json_populate_recordset(null::dispatch_bucket, %(rows)s)
     on conflict (name) do update set tokens = excluded.tokens, at = excluded.at

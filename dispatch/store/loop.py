@@ -38,19 +38,29 @@ def spawn(work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
     return task
 
 
-async def repeat(step: Callable[[], Awaitable[object]], every_seconds: float) -> None:
-    """Never ends. An outage is logged once, when it begins."""
-    name, failing = step.__qualname__, False
-    while True:
+class Guarded:
+    """A step that logs its failures and returns whether it succeeded. An outage is logged once, when it begins."""
+
+    def __init__(self, step: Callable[[], Awaitable[object]]) -> None:
+        self._step, self._failing = step, False
+
+    async def __call__(self) -> bool:
+        was_failing, self._failing = self._failing, True
         try:
-            await step()
-            failing = False
+            await self._step()
+            self._failing = False
         except UNAVAILABLE as error:
-            if not failing:
-                log.warning("Postgres is unavailable to %s: %s", name, error)
-            failing = True
+            if not was_failing:
+                log.warning("Postgres is unavailable to %s: %s", self._step.__qualname__, error)
         except Exception:
-            log.exception("%s failed", name)
+            log.exception("%s failed", self._step.__qualname__)
+        return not self._failing
+
+
+async def repeat(step: Callable[[], Awaitable[object]], every_seconds: float) -> None:
+    attempt = Guarded(step)
+    while True:
+        await attempt()
         await asyncio.sleep(every_seconds)
 
 
