@@ -1,16 +1,18 @@
 """The log as a download. Pages are read as they are sent, so memory stays flat and no transaction stays open."""
 
+import asyncio
 import csv
 import io
 import json
 from collections.abc import AsyncIterator, Iterable
 from typing import Any, Literal
 
-from asgiref.sync import sync_to_async
+from django.db import connection
 from django.http import StreamingHttpResponse
 
 from audit.models import Entry
-from audit.queries import Filters, search
+from audit.queries import Filters, Page, search
+from audit.recording import record
 
 Format = Literal["csv", "jsonl"]
 
@@ -41,10 +43,17 @@ def _csv(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
+def _read_page(filters: Filters, cursor: int | None) -> Page:
+    try:
+        return search(filters, cursor=cursor, limit=_PAGE)
+    finally:
+        connection.close()  # a slow download must not keep one of the pool's connections
+
+
 async def _pages(filters: Filters) -> AsyncIterator[list[Entry]]:
     cursor = None
     while True:
-        entries, cursor = await sync_to_async(search)(filters, cursor=cursor, limit=_PAGE)
+        entries, cursor = await asyncio.to_thread(_read_page, filters, cursor)
         yield entries
         if cursor is None:
             return
@@ -62,7 +71,9 @@ async def jsonl_chunks(filters: Filters) -> AsyncIterator[bytes]:
         yield "".join(lines).encode(errors="backslashreplace")
 
 
-def download(filters: Filters, format: Format) -> StreamingHttpResponse:
+def download(filters: Filters, format: Format, actor: str) -> StreamingHttpResponse:
+    """Taking a copy of the log is itself recorded."""
+    record("audit.exported", actor, detail={"format": format, "filters": filters.given()})
     chunks, kind = (csv_chunks, "text/csv") if format == "csv" else (jsonl_chunks, "application/x-ndjson")
     return StreamingHttpResponse(
         chunks(filters),

@@ -1,6 +1,6 @@
 """Searching the log, newest first, in pages whose cost does not depend on its size."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -22,6 +22,11 @@ class Filters:
     action: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {
+            name: storable(value) if isinstance(value, str) else value for name, value in vars(self).items() if value
+        }
 
 
 class Page(NamedTuple):
@@ -88,11 +93,7 @@ def _fill_in_summaries(entries: list[Entry]) -> None:
 
 def search(filters: Filters, *, cursor: int | None = None, limit: int = 100) -> Page:
     """One page of matching entries. Pass its `next` as `cursor` for the page after it."""
-    given = {
-        field.name: storable(value) if isinstance(value, str) else value
-        for field in fields(filters)
-        if (value := getattr(filters, field.name))
-    }
+    given = filters.given()
     bounds = {"before": _END_OF_LOG if cursor is None else cursor, "limit": limit + 1}
     entries = list(Entry.objects.raw(_statement(given), given | bounds))
     items = entries[:limit]

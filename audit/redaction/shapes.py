@@ -15,13 +15,14 @@ IDENTIFIER = re.compile(
 _SECRET = re.compile(
     r"""
       -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY (?s:.*?) (?:-----END[A-Z ]{0,40}-----|\Z)
-    | (?:(?<![A-Za-z0-9])|(?<=\\[nrt]))
+    | (?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))
       (?: (?:rk|whsec|sk|gh[pousr]|github_pat|hf|npm)_[\w+/=-]{16,}
         | (?:sk|xox[a-z]|xapp|glpat)-[\w-]{16,}
         | A[KS]IA[A-Z0-9]{16} | AIza[\w-]{30,}
         | eyJ[\w-]{10,}[\w.=-]*
       )
     | (?<=[Bb]earer\ ) (?![a-z]{1,15}(?![\w~+/=-])) [\w.~+/=-]+
+    | (?<=Basic\ ) (?![A-Z]?[a-z]+\b|[A-Z]+\b) [A-Za-z0-9+/]{8,}=*
     | (?<=://)  # user and password: a port is no password, and the @ may have been cut off
       (?: [^\s/:@"'\[]*+ : (?!\d{1,5}(?![\w@])) (?: (?:(?!://)[^\s"'])+(?=@) | [^\s@/"']++\Z )
         | [^\s/?\#"'<>]+(?=@) )
@@ -32,7 +33,11 @@ _SECRET = re.compile(
     re.VERBOSE | re.ASCII,
 )
 
-_EMAIL = re.compile(r"[A-Za-z0-9._%+-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}){0,6}\.[A-Za-z]{2,24}")
+_EMAIL = re.compile(
+    r"""(?: [A-Za-z0-9._+-]{1,64}+ | [^\W\x00-\x7f]{1,8}+ ) (?:@|%40)
+        [A-Za-z0-9-]{1,63}+ (?:\.[A-Za-z0-9-]{1,63}){0,6} \.[A-Za-z]{2,24}""",
+    re.VERBOSE,
+)
 
 _NUMBER = re.compile(
     r"""
@@ -75,6 +80,6 @@ def mask_numbers(text: str) -> str:
 
 def mask_shapes(text: str) -> str:
     text = _SECRET.sub(HIDDEN, text)
-    if "@" in text:
+    if "@" in text or "%40" in text:
         text = _EMAIL.sub("[email]", text)
     return mask_numbers(text)

@@ -12,9 +12,9 @@ _LOOKAHEAD = 256
 
 # Every rule needs one of these, so most text is passed after one scan.
 _WORTH_A_LOOK = re.compile(
-    r"""[@:=：＠_\\/\-AJ\ 0-9０-９]
-        (?: (?<=[0-9０-９])[0-9０-９\ ().-]{7} | (?<=[@:=：＠_\\/]) | (?<=[a-z-]-)
-          | (?<=A)(?:[KS]IA|Iza) | (?<=eyJ) | (?<=earer\ ) )""",
+    r"""[@:=：＠%_\\/\-AJ\ 0-9０-９]
+        (?: (?<=[0-9０-９])[0-9０-９\ ().-]{7} | (?<=[@:=：＠%_\\/]) | (?<=[a-z-]-)
+          | (?<=A)(?:[KS]IA|Iza) | (?<=eyJ) | (?<=earer\ |Basic\ ) )""",
     re.VERBOSE,
 )
 # Spellings that would hide a name or a number from the rules: JSON's \uXXXX, and full-width digits.

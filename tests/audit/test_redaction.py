@@ -21,6 +21,7 @@ BY_SHAPE = [
     "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." + "c2lnbmF0dXJl" * 3,
     "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEow\n" * 90 + "-----END RSA PRIVATE KEY-----",
     "first.last+tag@mail.example.co.uk",
+    "first.last%40example.com",
     "13812345678",
     "138 1234 5678",
     "+86 138-1234-5678",
@@ -55,6 +56,7 @@ def test_a_secret_is_known_by_its_shape(secret, sentence):
         "Authorization: Basic hunter2",
         "Invalid API key: hunter2",
         "sent Bearer hunter2",
+        "Basic dTphunter2==",
         "Cookie: theme=dark; sid=hunter2",
         "我的密码：hunter2，谢谢",
         "postgres://app:hunter2@db/x",
@@ -98,7 +100,7 @@ def test_what_follows_a_secret_is_kept():
         "http://agent:8080",
         "summarize@2.1",
         "max_tokens=100 business_key=order-7",
-        "a Bearer token is required",
+        "a Bearer token or Basic authentication is required",
         "work_is_done_and_nothing_is_left",
     ],
 )
@@ -131,6 +133,10 @@ def test_numbers_are_masked_as_their_text_would_be():
     numbers = [13812345678, Decimal("13812345678.0"), 4111111111111111, 110105194912310021, 42, Decimal("1.10")]
     assert redact(numbers) == ["[phone]", "[phone]", "[card]", "[id]", 42, Decimal("1.10")]
     assert summarize(numbers) == '["[phone]","[phone]","[card]","[id]",42,1.10]'
+
+
+def test_an_address_may_have_a_chinese_name():
+    assert mask("发给 张三@example.com。") == "发给 [email]。"
 
 
 def test_keys_are_masked_and_none_is_lost():

@@ -28,8 +28,10 @@ def every_id(filters):
 
 
 def downloaded(filters, format):
+    response = export.download(filters, format, "tester")
+
     async def chunks():
-        return [chunk async for chunk in export.download(filters, format)]
+        return [chunk async for chunk in response]
 
     return async_to_sync(chunks)()
 
