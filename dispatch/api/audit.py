@@ -23,7 +23,8 @@ class AuditFilter(Strict, kw_only=True):
 
     def filters(self) -> queries.Filters:
         given = {field.name: getattr(self, field.name) for field in msgspec.structs.fields(AuditFilter)}
-        return queries.Filters(**given | {name: in_utc(given[name], name) for name in ("since", "until")})
+        given.update(since=in_utc(self.since, "since"), until=in_utc(self.until, "until"))
+        return queries.Filters(**given)
 
 
 class AuditQuery(AuditFilter, kw_only=True):

@@ -16,6 +16,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from dispatch.rules.task import Attempt, Change, Request
 from dispatch.rules.tracing import delivery_span_id, span_id, w3c_trace_id
@@ -39,16 +40,20 @@ class SpanRecorder:
     def __init__(self) -> None:
         self._ids = _NextIds()
         resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "agent-reach")})
-        provider = TracerProvider(resource=resource, id_generator=self._ids)
+        provider = TracerProvider(ALWAYS_ON, resource, id_generator=self._ids)
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-        self._sampler, self._tracer = provider.sampler, provider.get_tracer("dispatch")
+        self._tracer = provider.get_tracer("dispatch")
+        self._sampler = TracerProvider(shutdown_on_exit=False).sampler  # the one that the environment names
+
+    def samples(self, trace_id: str) -> bool:
+        """The same in every process. The id is hashed, since a UUID's fixed bits would defeat a ratio."""
+        return self._sampler.should_sample(Context(), int(span_id(trace_id), 16), "").decision.is_sampled()
 
     def record(self, change: Change) -> None:
         request, state = change.task.request, change.state
-        self._ids.trace_id = int(w3c_trace_id(request.trace_id), 16)
-        # Every span asks as if it were the root, so that all processes keep or drop a trace together.
-        if not self._sampler.should_sample(Context(), self._ids.trace_id, "").decision.is_sampled():
+        if not self.samples(request.trace_id):
             return
+        self._ids.trace_id = int(w3c_trace_id(request.trace_id), 16)
         if change.attempt:
             self._record_attempt(change, change.attempt)
         if state.finished_at and not change.task.state.finished_at:

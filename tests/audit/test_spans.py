@@ -1,8 +1,11 @@
+import random
 import subprocess
 import sys
+import uuid
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from dispatch.store.span_recorder import SpanRecorder
 from tests.support.agent import Reply
 from tests.support.waiting import wait_for
 
@@ -48,6 +51,15 @@ def test_a_collector_receives_the_tree_of_a_task(new_stack, new_agent):
     assert delivery.end_time_unix_nano < spans[delivery.parent_span_id].end_time_unix_nano
     assert {span.trace_id.hex() for span in spans.values()} == {trace_id}
     assert not any(b"private words" in sent.raw for sent in collector.deliveries)
+
+
+def test_a_sampling_ratio_holds_for_uuids(monkeypatch, new_agent):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", new_agent().url)
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "traceidratio")
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER_ARG", "0.1")
+    recorder, rng = SpanRecorder(), random.Random(1)
+    kept = sum(recorder.samples(uuid.UUID(int=rng.getrandbits(128), version=4).hex) for _ in range(2000))
+    assert 150 < kept < 250
 
 
 def test_nothing_is_loaded_without_a_collector():
