@@ -2,6 +2,7 @@ from dispatch.models.access import ApiKey, Principal
 from dispatch.models.agents import Agent, Familiarity, Instance, TrackRecord
 from dispatch.models.blobs import Blob, BlobGrant
 from dispatch.models.capabilities import Capability, Routing, WeightChange
+from dispatch.models.probes import Probe
 from dispatch.models.queue import Bucket, Family, Ready, Slot
 from dispatch.models.system import IndexChange, Pulse, Tally, UpkeepRun, Worker
 from dispatch.models.tasks import Attempt, Task, TaskState
@@ -19,6 +20,7 @@ __all__ = [
     "IndexChange",
     "Instance",
     "Principal",
+    "Probe",
     "Pulse",
     "Ready",
     "Routing",
