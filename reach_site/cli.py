@@ -46,6 +46,7 @@ def _prepare_environment(command: str) -> None:
     if command == "demo":
         os.environ["REACH_DATA_DIR"] = str(DataDir.from_environment().path / "demo")
         os.environ["REACH_ENDPOINT_ALLOW"] = "127.0.0.1"  # The sample agents, whatever REACH_HOST is.
+        os.environ.setdefault("REACH_LOG_LEVEL", "ERROR")  # Its staged failures would scroll the link away.
     if command == "test":
         os.environ["REACH_SECRET_KEY"] = secrets.token_hex(32)
 

@@ -30,7 +30,7 @@ def running() -> Iterator[Supervisor]:
     with lock, Supervisor() as supervisor:
         check_port()
         _start_servers(supervisor, data)
-        if pending_migrations():
+        if has_pending_migrations():
             say("Updating the database's tables.")
             call_command("migrate", verbosity=0)
         # Web stops after the workers, because agents call it while they finish their tasks.
@@ -46,9 +46,9 @@ def running() -> Iterator[Supervisor]:
         supervisor.run_forever()
 
 
-def pending_migrations() -> int:
+def has_pending_migrations() -> bool:
     executor = MigrationExecutor(connection)
-    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def is_healthy() -> bool:

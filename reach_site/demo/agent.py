@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import math
 import random
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,6 +38,7 @@ class Agent:
     shifts: tuple[float, float] | None = None  # seconds present, then seconds gone without a word
     client: Client = field(init=False)
     _secret: str = field(default="", init=False)
+    _phase: float = field(default_factory=lambda: random.uniform(0, math.tau), init=False)
     _in_flight: int = field(default=0, init=False)
 
     async def open(self, client: Client, port: int = 0) -> None:
@@ -89,7 +92,8 @@ class Agent:
                 logger.warning("%s was refused: %s", self.agent_id, refusal)
 
     async def _beat(self) -> None:
-        load = min(1, self.background_load + self._in_flight / self.max_concurrency + random.uniform(0, 0.08))
+        other_work = self.background_load + 0.2 * (1 + math.sin(time.time() / 8 + self._phase))
+        load = min(1, other_work + self._in_flight / self.max_concurrency)
         try:
             await self.client.call("POST", f"/agents/{self.agent_id}/heartbeat", {"load_level": round(load, 2)})
         except Refused as refusal:

@@ -74,8 +74,8 @@ async def summarise_flakily(agent: Agent, delivery: Json) -> Json:
 
 def fleet() -> list[Agent]:
     return [
-        Agent("intent-1", "support-desk", [ANALYSE], analyse_intent),
-        Agent("intent-2", "support-desk", [ANALYSE], analyse_intent),
+        Agent("intent-1", "support-desk", [ANALYSE], analyse_intent, 2),
+        Agent("intent-2", "support-desk", [ANALYSE], analyse_intent, 2),
         Agent("ticket-desk", "support-desk", [TICKET], create_ticket, background_load=0.25),
         Agent("notifier", "support-desk", [NOTIFY], notify_customer),
         Agent("bookkeeper", "finance", [REFUND, EXTRACT], keep_books),

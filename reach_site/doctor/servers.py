@@ -6,7 +6,7 @@ from django.conf import settings
 
 from reach_site import outages
 from reach_site.doctor.finding import Finding
-from reach_site.service import pending_migrations
+from reach_site.service import has_pending_migrations
 
 OLDEST_POSTGRES = 15
 OLDEST_REDIS = (6, 2)
@@ -30,8 +30,8 @@ def postgres() -> Iterator[Finding]:
         yield Finding("fault", "The database cannot hold all text. Create it with ENCODING 'UTF8'.")
     elif options["transaction_read_only"] == "on":
         yield Finding("fault", "Postgres is read-only. Point DATABASE_URL at the primary.")
-    elif pending := pending_migrations():
-        yield Finding("fault", f"{pending} migrations are not applied. Run `reach migrate`.")
+    elif has_pending_migrations():
+        yield Finding("fault", "The tables are older than this version. Run `reach migrate`.")
     else:
         yield Finding("ok", f"Postgres {version} answers, and its tables are up to date.")
 
