@@ -11,7 +11,7 @@ import psycopg
 import redis
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
-from reach_site import outages
+from reach_site import connections
 from reach_site.data_dir import DataDir
 from reach_site.errors import SetupError
 
@@ -30,7 +30,7 @@ def main() -> None:
     except SetupError as error:
         sys.exit(f"reach: {error}")
     except (django.db.Error, psycopg.Error, redis.ConnectionError, redis.TimeoutError) as error:
-        if "--traceback" in arguments or not (explanation := outages.explain(error)):
+        if "--traceback" in arguments or not (explanation := connections.explain(error)):
             raise
         sys.exit(f"reach: {explanation}")
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from reach_site import outages
+from reach_site import connections
 from reach_site.child import Child, reach_command
 from reach_site.data_dir import DataDir
 from reach_site.embedded.postgres import Postgres
@@ -41,8 +41,7 @@ def running() -> Iterator[Supervisor]:
         if settings.REACH_EMBEDDED_POSTGRES:
             say(f"Its data is in {data.path}.")
         yield supervisor
-        connection.close()
-        connection.close_pool()
+        connections.release_pool()
         supervisor.run_forever()
 
 
@@ -69,5 +68,5 @@ def _start_servers(supervisor: Supervisor, data: DataDir) -> None:
     supervisor.start(*servers)
     for server in servers:
         server.wait_until_ready()
-    if fault := outages.postgres_fault() or outages.redis_fault():
+    if fault := connections.postgres_fault() or connections.redis_fault():
         raise SetupError(fault)

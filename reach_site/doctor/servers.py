@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import redis
 from django.conf import settings
 
-from reach_site import outages
+from reach_site import connections
 from reach_site.doctor.finding import Finding
 from reach_site.service import has_pending_migrations
 
@@ -14,11 +14,11 @@ CLOCK_TOLERANCE_SECONDS = 1
 
 
 def postgres() -> Iterator[Finding]:
-    if fault := outages.postgres_fault():
+    if fault := connections.postgres_fault():
         yield Finding("fault", fault)
         return
-    with outages.connect_postgres() as connection:
-        options = dict(connection.execute("SELECT name, setting FROM pg_settings").fetchall())
+    with connections.connect_postgres() as connection:
+        options: dict[str, str] = dict(connection.execute("SELECT name, setting FROM pg_settings").fetchall())
         [(clock, clients)] = connection.execute(
             "SELECT date_part('epoch', now()), sum(numbackends) FROM pg_stat_database"
         ).fetchall()
@@ -47,11 +47,11 @@ def postgres() -> Iterator[Finding]:
 
 
 def redis_server() -> Iterator[Finding]:
-    if fault := outages.redis_fault():
+    if fault := connections.redis_fault():
         yield Finding("fault", fault)
         return
     try:
-        with outages.connect_redis(settings.REDIS_URL) as client:
+        with connections.connect_redis(settings.REDIS_URL) as client:
             info = client.info()
     except redis.ResponseError as error:
         yield Finding("fault", f"Redis refuses INFO ({error}), which RQ needs. Allow it for the user in REDIS_URL.")

@@ -2,9 +2,8 @@ import contextlib
 from collections.abc import Iterator
 
 from django.conf import settings
-from django.db import connection
 
-from reach_site import outages
+from reach_site import connections
 from reach_site.data_dir import DataDir
 from reach_site.embedded.postgres import Postgres
 
@@ -12,7 +11,7 @@ from reach_site.embedded.postgres import Postgres
 @contextlib.contextmanager
 def database(command: str) -> Iterator[None]:
     """Run the embedded Postgres for the length of one command, unless `up` runs it or the database is external."""
-    if not settings.REACH_EMBEDDED_POSTGRES or not outages.postgres_fault():
+    if not settings.REACH_EMBEDDED_POSTGRES or not connections.postgres_fault():
         yield
         return
     data = DataDir(settings.REACH_DATA_DIR)
@@ -20,5 +19,4 @@ def database(command: str) -> Iterator[None]:
         try:
             yield
         finally:
-            connection.close()
-            connection.close_pool()
+            connections.release_pool()

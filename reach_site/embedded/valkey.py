@@ -1,9 +1,9 @@
 import redis
 
+from reach_site.connections import connect_redis
 from reach_site.data_dir import DataDir
 from reach_site.embedded.programs import program
 from reach_site.embedded.server import Server, server_user
-from reach_site.outages import connect_redis
 
 
 class Valkey(Server):

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
-from django.db import connection
 
 from dispatch.models import TaskState
 from dispatch.services.capabilities import update_capability
+from reach_site import connections
 from reach_site.embedded import archive
 from reach_site.embedded.postgres import Postgres
 from reach_site.errors import SetupError
@@ -50,8 +50,7 @@ def _restore(postgres: Postgres, file: Path) -> list[str]:
             raise SetupError(f"{file} is not a complete backup from `reach backup`.") from error
         call_command("migrate", verbosity=0)
         paused = _pause_unfinished_work()
-        connection.close()
-        connection.close_pool()
+        connections.release_pool()
     return paused
 
 

@@ -1,8 +1,9 @@
-"""Say in one line why Postgres or Redis cannot be used, and what to do."""
+"""Connect to Postgres and Redis from a command, or say in one line why that fails and what to do."""
 
 import psycopg
 import redis
 from django.conf import settings
+from django.db import connection
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -22,6 +23,12 @@ def connect_postgres() -> psycopg.Connection:
 
 def connect_redis(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, socket_connect_timeout=3, socket_timeout=3, retry=Retry(NoBackoff(), 0))
+
+
+def release_pool() -> None:
+    """Close Django's connections, whose pool would otherwise keep reconnecting."""
+    connection.close()
+    connection.close_pool()  # type: ignore[attr-defined]
 
 
 def postgres_fault() -> str | None:
