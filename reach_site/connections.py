@@ -4,16 +4,19 @@ import psycopg
 import redis
 from django.conf import settings
 from django.db import connection
+from django.db.migrations.exceptions import MigrationSchemaMissing
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 
 def explain(error: Exception) -> str | None:
-    """None if the error is not about a missing server or schema."""
+    """None if the error is not about a missing server, table or privilege."""
     if isinstance(error, redis.RedisError):
         return redis_fault()
     if isinstance(error.__cause__, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn):
         return "The database lacks this version's tables. Run `reach migrate`."
+    if isinstance(error.__cause__, psycopg.errors.InsufficientPrivilege) or isinstance(error, MigrationSchemaMissing):
+        return f"Postgres refuses ({str(error).splitlines()[0]}). Make the user in DATABASE_URL the database's owner."
     return postgres_fault()  # The pool's own error says only that it timed out.
 
 

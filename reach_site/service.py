@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from reach_site import connections
 from reach_site.child import Child, reach_command
 from reach_site.data_dir import DataDir
+from reach_site.doctor import configuration
 from reach_site.embedded.postgres import Postgres
 from reach_site.embedded.server import Server
 from reach_site.embedded.valkey import Valkey
@@ -33,6 +34,8 @@ def running() -> Iterator[Supervisor]:
         if has_pending_migrations():
             say("Updating the database's tables.")
             call_command("migrate", verbosity=0)
+        if finding := next(configuration.secret_key(), None):
+            raise SetupError(finding.text)
         # Web stops after the workers, because agents call it while they finish their tasks.
         supervisor.start(Child("web", reach_command("web")))
         supervisor.start(*(Child(f"worker {n + 1}", reach_command("worker")) for n in range(settings.REACH_WORKERS)))

@@ -10,6 +10,7 @@ from types import FrameType, TracebackType
 from reach_site.child import Child
 from reach_site.errors import SetupError
 
+START_SECONDS = 60
 STABLE_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 8
 STOP_GRACE_SECONDS = 600
@@ -69,7 +70,10 @@ class Supervisor:
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         """A part that dies during start-up would only die again, so that is an error."""
+        deadline = time.monotonic() + START_SECONDS
         while not ready():
+            if time.monotonic() > deadline:
+                raise SetupError(f"The service is not healthy after {START_SECONDS} s. Its log, above, says why.")
             for part in self._parts():
                 if not part.child.alive:
                     raise SetupError(f"{part.child.name} ended with status {part.child.exit_code} while starting.")

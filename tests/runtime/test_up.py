@@ -41,6 +41,9 @@ def test_the_life_of_an_installation(new_installation, new_agent):
     assert up.wait(30) and up.exit_code == 0
     assert not family.keys() & process_table().keys()
 
+    other_secret = new_installation(REACH_DATA_DIR=installation.env["REACH_DATA_DIR"], REACH_SECRET_KEY="x" * 32)
+    assert "another REACH_SECRET_KEY" in only_error(other_secret.reach("up"))
+
     up = installation.start()
     assert admin.task(first)["result"] == first["result"]
 
