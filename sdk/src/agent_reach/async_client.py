@@ -11,15 +11,13 @@ from typing import Any, Literal, Self, Unpack
 
 import msgspec
 
-from agent_reach import background, blobs, submission, values
+from agent_reach import background, batches, blobs, submission, values
 from agent_reach.connection import Connection, Reply, segment
-from agent_reach.errors import ApiError, Conflict, ReachError, from_problem
+from agent_reach.errors import ApiError, Conflict, NotFound, ReachError, TooLarge
 from agent_reach.presence import Presence
 from agent_reach.submission import Options
 from agent_reach.task import Task
 
-MAX_BATCH_TASKS = 1000
-MAX_BATCH_BYTES = 4 * 2**20
 _read_task = msgspec.json.Decoder(Task, float_hook=float).decode
 
 
@@ -73,13 +71,8 @@ class AsyncAgentReachClient:
         if options.get("task_id"):
             raise TypeError("One task_id cannot name many tasks; use business_key to make a batch safe to repeat.")
         bodies = [values.encode(await self._body(task, payload, options)) for payload in payloads]
-        answers: list[Task | ApiError] = []
-        for batch in _batches(bodies):
-            reply = await self._connection.request("POST", "/tasks/batch", b'{"tasks":[%b]}' % b",".join(batch))
-            for item in reply.json()["items"]:
-                answer = from_problem(item) if "code" in item else await self._complete(msgspec.convert(item, Task))
-                answers.append(answer)
-        return answers
+        items = await batches.submit(self._connection, bodies)
+        return [item if isinstance(item, ApiError) else await self._complete(item) for item in items]
 
     async def get(self, task: Task | str) -> Task:
         return await self._task(await self._connection.request("GET", _path(task)))
@@ -154,7 +147,13 @@ class AsyncAgentReachClient:
     async def _submit(self, capability: str, payload: Any, options: Options, until: float | None) -> Task:
         body = await self._body(capability, payload, options)
         with _concerning(body["task_id"]):
-            reply = await self._connection.request("POST", "/tasks", values.encode(body), wait_until=until)
+            try:
+                reply = await self._connection.request("POST", "/tasks", values.encode(body), wait_until=until)
+            except TooLarge as error:
+                if error.code != "context_too_large" or len(body["context"]) <= blobs.REFERENCE_BYTES:
+                    raise
+                self._connection.context_limit = error.problem["limit"]
+                return await self._submit(capability, payload, options, until)
             return await self._task(reply)
 
     async def _follow(self, task: Task, until: float) -> Task:
@@ -172,7 +171,8 @@ class AsyncAgentReachClient:
 
     async def _complete(self, task: Task) -> Task:
         if blobs.is_reference(task.result):
-            task.result = await blobs.resolve(self._connection, task.result)
+            with contextlib.suppress(NotFound, ValueError):  # It is the agent's own reference, then.
+                task.result = await blobs.resolve(self._connection, task.result)
         return task
 
 
@@ -195,16 +195,3 @@ def _id(task: Task | str) -> str:
 
 def _path(task: Task | str) -> str:
     return f"/tasks/{segment(_id(task))}"
-
-
-def _batches(bodies: list[bytes]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for body in bodies:
-        if len(batch) == MAX_BATCH_TASKS or (batch and size + len(body) > MAX_BATCH_BYTES):
-            yield batch
-            batch, size = [], 0
-        batch.append(body)
-        size += len(body)
-    if batch:
-        yield batch

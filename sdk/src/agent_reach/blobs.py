@@ -11,8 +11,7 @@ from agent_reach.errors import from_problem
 
 MAX_BLOB_BYTES = 32 * 2**20
 MAX_BODY_BYTES = 2**20  # a payload or a result
-MAX_CONTEXT_BYTES = 64 * 2**10
-_REFERENCE_BYTES = 64
+REFERENCE_BYTES = 64
 
 
 async def upload(connection: Connection, data: bytes) -> str:
@@ -43,7 +42,7 @@ async def by_field(connection: Connection, payload: dict[str, Any]) -> Raw:
         if excess <= 0 or len(field) < 1024:
             break
         fields[name] = await whole(connection, bytes(field), 0)
-        excess -= len(field) - _REFERENCE_BYTES
+        excess -= len(field) - REFERENCE_BYTES
     return Raw(values.encode(fields))
 
 
@@ -52,11 +51,13 @@ def is_reference(value: Any) -> bool:
 
 
 async def resolve(connection: Connection, value: Any, decode: Callable[[bytes], Any] = values.decode) -> Any:
-    """Replaces a reference, whether it is the value or one of its fields."""
-    if is_reference(value):
-        return decode(await download(connection, value["$blob"]))
-    if type(value) is dict:
-        for name, field in value.items():
-            if is_reference(field):
-                value[name] = await resolve(connection, field, decode)
-    return value
+    return decode(await download(connection, value["$blob"])) if is_reference(value) else value
+
+
+async def resolve_fields(
+    connection: Connection, fields: dict[str, Any], decode: Callable[[bytes], Any] = values.decode
+) -> dict[str, Any]:
+    for name, field in fields.items():
+        if is_reference(field):
+            fields[name] = await resolve(connection, field, decode)
+    return fields

@@ -54,6 +54,7 @@ class Connection:
             raise ValueError("No API key: pass api_key= or set REACH_API_KEY. `reach key NAME` makes one.")
         self.endpoint = str(url).rstrip("/").removesuffix("/api/v1")
         self.retry_for = retry_for
+        self.context_limit = 64 * 2**10  # until the service names a lower one
         self._headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
 
     async def request(

@@ -30,19 +30,13 @@ class Delivery(Struct, kw_only=True):
         self.context, self.metadata = self.context or {}, self.metadata or {}
 
 
-class Handling(Struct):
-    delivery: Delivery
-    agent_id: str
-    api_key: str
-
-
-handling: ContextVar[Handling | None] = ContextVar("agent_reach.handling", default=None)
+handling: ContextVar[Delivery | None] = ContextVar("agent_reach.handling", default=None)
 
 
 def current_task() -> Delivery:
     """The delivery that the calling handler is working on."""
     if current := handling.get():
-        return current.delivery
+        return current
     raise LookupError(
         "current_task() works only inside a handler. In a thread of your own, use contextvars.copy_context().run."
     )

@@ -33,9 +33,7 @@ async def build(
         raise TypeError(f"Unknown option {min(unknown)!r}; the options are {', '.join(Options.__annotations__)}.")
     given: dict[str, Any] = {"target_capability": capability, "source": source}
     if current := handling.get():
-        given["parent_task_id"] = current.delivery.task_id
-        if source is None and current.api_key == connection.api_key:
-            given["source"] = current.agent_id
+        given["parent_task_id"] = current.task_id
     given.update(options)
     body = {name: _field(name, value) for name, value in given.items() if value is not None}
     body.setdefault("task_id", str(uuid.uuid4()))
@@ -43,7 +41,7 @@ async def build(
         body.setdefault("trace_id", str(trace_id))
     body["payload"] = await blobs.by_field(connection, _field("payload", {} if payload is None else payload))
     if "context" in body:
-        body["context"] = await blobs.whole(connection, values.encode(body["context"]), blobs.MAX_CONTEXT_BYTES)
+        body["context"] = await blobs.whole(connection, values.encode(body["context"]), connection.context_limit)
     return body
 
 

@@ -76,7 +76,8 @@ class Execution:
         delivery = self.delivery
         try:
             delivery.context = await blobs.resolve(connection, delivery.context)
-            payload = await blobs.resolve(connection, tool.decode(delivery.payload_json), tool.decode)
+            # A whole payload by reference would hide its `tenant` from the service's check.
+            payload = await blobs.resolve_fields(connection, tool.decode(delivery.payload_json), tool.decode)
         except (NotFound, ValueError) as error:
             raise Reject(f"A $blob reference does not lead to a JSON value: {error}") from None
         except ReachError as error:

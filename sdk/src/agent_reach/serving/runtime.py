@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_reach import background
 from agent_reach.connection import Connection, log
-from agent_reach.delivery import Delivery, Handling, handling
+from agent_reach.delivery import Delivery, handling
 from agent_reach.presence import Presence
 from agent_reach.serving.execution import Execution
 from agent_reach.serving.progress import Progress
@@ -57,7 +57,7 @@ class Runtime:
         versioned = self._tools.get(f"{delivery.target_capability}@{delivery.version}")
         execution = Execution(delivery, versioned or self._any_version(delivery.target_capability))
         context = contextvars.copy_context()
-        context.run(handling.set, Handling(delivery, self.presence.agent_id, self.connection.api_key))
+        context.run(handling.set, delivery)
         self.busy += 1
         return execution, self._spawn(self._run(execution), context)
 

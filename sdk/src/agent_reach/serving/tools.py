@@ -38,6 +38,7 @@ class Tool:
         generator = _Schemas()
         schema = _without_backtracking(generator.generate(self._model.__pydantic_core_schema__))
         del schema["title"]
+        schema["x-blob-fields"] = True  # The service may let oversized fields through by reference.
         # Passing through a float would round an amount of money.
         self.decode = values.decode_exactly if generator.has_decimals else values.decode
         fields = {**definition, "input_schema": schema}
