@@ -11,7 +11,7 @@ _PATIENCE_SECONDS = 0.25
 
 _WRITERS = """
     SELECT virtualtransaction FROM pg_locks
-    WHERE relation = 'audit_entry'::regclass AND mode = 'RowExclusiveLock'
+    WHERE relation = 'audit_entry'::regclass AND mode = 'RowExclusiveLock' AND pid IS DISTINCT FROM pg_backend_pid()
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
 

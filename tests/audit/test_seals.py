@@ -81,14 +81,16 @@ TAMPERING = {
 }
 
 
-@pytest.mark.parametrize(("statement", "finding"), TAMPERING.items())
-def test_tampering_is_reported_and_later_seals_do_not_hide_it(log, statement, finding):
-    tamper(statement)
-    assert finding in problems()
-    record("key.revoked", "ann")
-    sealing.seal()
-    assert verify().unsealed == 0
-    assert finding in problems()
+def test_tampering_is_reported_and_later_seals_do_not_hide_it(log):
+    for statement, finding in TAMPERING.items():
+        with transaction.atomic():
+            tamper(statement)
+            assert finding in problems(), statement
+            record("key.revoked", "ann")
+            sealing.seal()
+            assert verify().unsealed == 0, statement
+            assert finding in problems(), statement
+            transaction.set_rollback(True)
 
 
 def test_the_command_names_the_range_and_fails(log):

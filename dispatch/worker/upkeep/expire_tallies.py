@@ -8,7 +8,7 @@ from dispatch.store import clock
 
 EVERY_SECONDS = 600
 BATCH = 5000
-KEPT = {10: timedelta(days=1), 60: timedelta(days=8), 300: timedelta(days=90)}  # by span
+KEPT = {10: timedelta(days=1), 60: timedelta(hours=25), 300: timedelta(days=90)}  # by span
 
 # Naming the metrics lets the primary key (span, metric, at) find the old rows.
 _REMOVE = """
