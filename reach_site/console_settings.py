@@ -2,9 +2,11 @@
 
 import warnings
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 from reach_site import environment
+from reach_site.errors import SetupError
 
 CONSOLE_APPS = ["django.forms"]
 
@@ -61,6 +63,25 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 # By address alone, one person's typos would lock out everybody behind the same proxy.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_CALLABLE = "dispatch.console.sign_in.locked_out"
+AXES_CLIENT_IP_CALLABLE = "dispatch.console.security.client_address"
 AXES_DISABLE_ACCESS_LOG = True  # the audit log has it
 
 REACH_OIDC_ISSUER = environment.url("REACH_OIDC_ISSUER", "https", "http")
+REACH_OIDC_CLAIM = environment.text("REACH_OIDC_CLAIM", "email")
+if REACH_OIDC_ISSUER:
+    if not find_spec("allauth"):
+        raise SetupError("REACH_OIDC_ISSUER needs the oidc extra: pip install 'django-allauth[socialaccount]'")
+    if not (_client_id := environment.text("REACH_OIDC_CLIENT_ID")):
+        raise SetupError("With REACH_OIDC_ISSUER, set REACH_OIDC_CLIENT_ID and REACH_OIDC_CLIENT_SECRET.")
+    CONSOLE_APPS += ["allauth", "allauth.account", "allauth.socialaccount"]
+    CONSOLE_APPS += ["allauth.socialaccount.providers.openid_connect"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "dispatch.console.oidc.Adapter"
+    _app = {
+        "provider_id": "sso",
+        "name": "SSO",
+        "client_id": _client_id,
+        "secret": environment.text("REACH_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": REACH_OIDC_ISSUER.rstrip("/"), "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_app]}}

@@ -2,8 +2,10 @@ from typing import Any
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.http import QueryDict
 
 from dispatch.rules.problems import Problem
+from dispatch.rules.values import convert
 
 
 class Renderer(TemplatesSetting):
@@ -30,3 +32,9 @@ def cleaned(form: forms.Form) -> dict[str, Any]:
         label = f"{form[name].label}: " if name in form.fields else ""
         raise Problem("invalid_request", f"{label}{errors[0]}")
     return form.cleaned_data
+
+
+def revision_in(form: QueryDict) -> int:
+    """The revision that the person was looking at; saving fails if somebody has made a later one."""
+    revision: int = convert({"revision": form.get("revision")}, dict[str, int], strict=False)["revision"]
+    return revision

@@ -1,5 +1,6 @@
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -41,4 +42,4 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     first = request.path.split("/")[1]
     here = {"": "/", "traces": "/tasks/", "channels": "/alerts/"}.get(first, f"/{first}/")
     sections = [section for section in SECTIONS if getattr(request, "can_admin", False) or not section.admin_only]
-    return {"nav": {"sections": sections, "here": here, "queue_size": queue_size}}
+    return {"nav": {"sections": sections, "here": here, "queue_size": queue_size}, "url": settings.REACH_PUBLIC_URL}

@@ -14,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from audit.recording import record
+from dispatch.console.security import client_address
 from dispatch.console.views import refusal
 from dispatch.rules.problems import Problem
 from dispatch.services import users
@@ -60,7 +61,7 @@ def start_session(request: HttpRequest, user: User) -> None:
 
 @receiver(user_logged_in)
 def _signed_in(request: HttpRequest, user: User, **_: Any) -> None:
-    record("user.signed_in", f"user:{user.username}", detail={"from": request.META.get("REMOTE_ADDR")})
+    record("user.signed_in", f"user:{user.username}", detail={"from": client_address(request)})
 
 
 @receiver(user_logged_out)
@@ -74,4 +75,4 @@ def _sign_in_failed(request: HttpRequest, credentials: dict[str, str], **_: Any)
     # A name that nobody has may be a password typed in the wrong box.
     name = credentials.get("username", "")
     actor = f"user:{name}" if User.objects.filter(username=name).exists() else "anonymous"
-    record("user.sign_in_failed", actor, detail={"from": request.META.get("REMOTE_ADDR")})
+    record("user.sign_in_failed", actor, detail={"from": client_address(request)})

@@ -1,14 +1,18 @@
 """Tags and filters that every template has without `{% load %}`."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django import template
-from django.utils.html import format_html
+from django.template.loader import render_to_string
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from dispatch.console import words
+from dispatch.rules.values import split_skill
 from dispatch.store import clock
 
 register = template.Library()
@@ -86,3 +90,30 @@ def meter(share: float | None, tone: str = "") -> str:
     """SVG, because the Content-Security-Policy forbids a `style` attribute."""
     width = f"{100 * min(max(share or 0, 0), 1):.1f}%"
     return format_html('<svg class="meter {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>', tone, width)
+
+
+@register.filter
+def compact_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+@register.filter
+def tenths(value: float) -> str:
+    return f"{value:z.1f}"
+
+
+@register.filter
+def skill_name(skill: str) -> str:
+    return split_skill(skill)[0]
+
+
+@register.simple_block_tag
+def command(content: str) -> str:
+    """A shell command with a button that copies it. Its variables are escaped already."""
+    return render_to_string("components/command.html", {"text": mark_safe(content.strip())})
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """Shows what stands between backticks as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))

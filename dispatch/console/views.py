@@ -23,6 +23,8 @@ from dispatch.console.sharing import shared as share
 from dispatch.console.words import word
 from dispatch.rules.problems import Problem
 from dispatch.services.users import ROLES, Role, role_of
+from dispatch.store import runtime
+from dispatch.store.index import index
 
 
 class Request(HttpRequest):
@@ -62,6 +64,7 @@ def action(pattern: str, role: Role) -> Callable[[View], View]:
 
 def done(request: Request, message: str, to: str | None = None) -> HttpResponse:
     """Ends an action: loads the page again, or goes `to` another, and shows the message there."""
+    runtime.call(index.refresh())  # so that the next page shows the change
     messages.success(request, message)
     if request.htmx:
         return HttpResponseClientRedirect(to) if to else HttpResponseClientRefresh()

@@ -27,6 +27,7 @@ _BY_TONE: dict[str, dict[str, Any]] = {
         "outcome_unknown": _("Outcome unknown"),
         "deadline_exceeded": _("Deadline passed"),
         "breaker_open": _("Breaker open"),
+        "fruitless": _("Finishes nothing"),
     },
     "": {
         "pending": _("Pending"),

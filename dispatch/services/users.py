@@ -22,7 +22,7 @@ def role_of(user: User) -> Role:
     return "admin" if user.is_superuser else "operator" if user.is_staff else "viewer"
 
 
-def document(user: User) -> dict[str, Any]:
+def describe_user(user: User) -> dict[str, Any]:
     return {"name": user.username, "role": role_of(user), "created_at": user.date_joined, "last_login": user.last_login}
 
 
@@ -85,9 +85,10 @@ def create_first_admin(token: str, name: str, password: str) -> User:
     return save_user(f"user:{name}", name, "admin", password)
 
 
-def sign_in_link(username: str) -> str:
+def sign_in_link(username: str, actor: str = "command") -> str:
     """The path of a link that works until the user's next sign-in or change of password."""
     user = find_user(username)
+    record("user.link_issued", actor, detail={"user": user.username}, summary=user.username)
     return f"/login/{signing.dumps([user.pk, _stamp(user)], salt='sign-in')}/"
 
 

@@ -83,3 +83,6 @@ document.getElementById("theme").addEventListener("click", () => {
 document.querySelector(".rail [aria-current]")?.parentElement.scrollTo({
   left: document.querySelector(".rail [aria-current]").offsetLeft - 120,
 });
+document.addEventListener("input", ({ target }) => {
+  if (target.dataset.twin) document.getElementById(target.dataset.twin).value = target.value;
+});

@@ -1,0 +1,65 @@
+// Draws each [data-chart], and follows its data as the page refreshes.
+const plots = new Map();
+const language = document.documentElement.lang;
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+// A canvas cannot read light-dark(), so an element resolves it.
+function colour(element, name) {
+  element.style.color = `var(--${name})`;
+  const resolved = getComputedStyle(element).color;
+  element.style.color = "";
+  return resolved;
+}
+
+function timeLabels(plot, ticks, axis, space, step) {
+  const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23", second: step < 60 ? "2-digit" : undefined };
+  const format = new Intl.DateTimeFormat(language, step >= 86400 ? { month: "short", day: "numeric" } : clock);
+  return ticks.map((tick) => format.format(tick * 1000));
+}
+
+const size = (element) => ({ width: element.clientWidth, height: element.clientHeight - 26 });
+
+function create(element, lines, data) {
+  const axis = { stroke: colour(element, "muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
+  const series = lines.map(({ label, tone }) => {
+    const stroke = colour(element, tone === "quiet" ? "edge" : `${tone}-fill`);
+    const value = (plot, hovered, line, at) => {
+      const shown = at === null ? plot.data[line].at(-1) : hovered;
+      return shown == null ? "–" : short.format(shown);
+    };
+    return { label, stroke, value, width: 1.75, fill: stroke.replace(")", ", 0.07)").replace("rgb(", "rgba("), points: { size: 3 } };
+  });
+  const options = {
+    ...size(element),
+    series: [{}, ...series],
+    cursor: { y: false, drag: { x: false }, sync: { key: "overview" } },
+    legend: { markers: { width: 0, fill: (plot, line) => series[line - 1]?.stroke } },
+    scales: { y: { range: (plot, low, high) => [0, high * 1.1 || 1] } },
+    axes: [
+      { ...axis, grid: { show: false }, size: 24, space: 75, values: timeLabels },
+      { ...axis, grid: { stroke: colour(element, "line"), width: 1 }, size: 44, values: (plot, ticks) => ticks.map(short.format) },
+    ],
+  };
+  return new uPlot(options, data, element);
+}
+
+function draw() {
+  for (const element of document.querySelectorAll("[data-chart]")) {
+    const { times, lines } = JSON.parse(element.dataset.chart);
+    const data = [times, ...lines.map((line) => line.values)];
+    if (plots.has(element)) plots.get(element).setData(data);
+    else plots.set(element, create(element, lines, data));
+  }
+}
+
+function redraw() {
+  for (const plot of plots.values()) plot.destroy();
+  plots.clear();
+  draw();
+}
+
+new ResizeObserver(() => plots.forEach((plot, element) => plot.setSize(size(element)))).observe(document.querySelector("main"));
+document.addEventListener("reach:live", draw);
+document.addEventListener("reach:theme", redraw);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+draw();
