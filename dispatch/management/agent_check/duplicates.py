@@ -1,10 +1,9 @@
 """Whether a repeated `task_id` repeats the effect."""
 
 import asyncio
-from typing import Any
 
 from dispatch.management.agent_check.findings import TAKEN, Finding, told
-from dispatch.management.agent_check.subject import Subject, new_task_id
+from dispatch.management.agent_check.subject import TASK_ID, Subject, new_task_id
 from dispatch.rules import documents
 from dispatch.rules.outcomes import Outcome
 
@@ -72,6 +71,7 @@ def _judge(
     return Finding("unclear", name, "The answers do not show whether it ran again. Count the effects with --count.")
 
 
-def _results(answers: list[Outcome]) -> set[Any]:
-    succeeded = (answer for answer in answers if answer.kind == "succeeded")
-    return {documents.digest(documents.decode(answer.result or "null")) for answer in succeeded}
+def _results(answers: list[Outcome]) -> set[str]:
+    """Without task ids: an agent that only echoes one gives equal answers whether it acts again or not."""
+    texts = (TASK_ID.sub("", answer.result or "null") for answer in answers if answer.kind == "succeeded")
+    return {documents.digest(documents.decode(text)) for text in texts}

@@ -1,6 +1,7 @@
 """The agent under test."""
 
 import asyncio
+import re
 import subprocess
 import uuid
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from dispatch.rules import documents, outcomes
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.tracing import traceparent
 from dispatch.transports import client
+
+TASK_ID = re.compile(r"check-[0-9a-f-]{36}")
 
 
 @dataclass

@@ -22,7 +22,7 @@ from dispatch.transports.guard import check_endpoint
 class Command(BaseCommand):
     help = (
         "Send your own agent duplicates, bad signatures and awkward payloads; say if it is idempotent.\n"
-        "The agent really executes them, about ten in all, so point this at a test copy."
+        "The agent really executes them, up to ten in all, so point this at a test copy."
     )
     requires_system_checks = []
 

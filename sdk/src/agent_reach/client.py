@@ -1,9 +1,12 @@
+import asyncio
 import functools
+import warnings
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from agent_reach import background
 from agent_reach.async_client import AsyncAgentReachClient
+from agent_reach.delivery import handling
 from agent_reach.errors import ApiError
 from agent_reach.submission import Options
 from agent_reach.task import Task
@@ -12,11 +15,23 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def _on_event_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
+
+
 def _blocking(
     method: Callable[Concatenate[AsyncAgentReachClient, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["AgentReachClient", P], T]:
     @functools.wraps(method)
     def call(self: "AgentReachClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if handling.get() and _on_event_loop():
+            warning = (
+                f"client.{method.__name__}() stalls the agent's other tasks; await client.aio.{method.__name__}()."
+            )
+            warnings.warn(warning, RuntimeWarning, stacklevel=2)
         return background.run(method(self.aio, *args, **kwargs))
 
     return call

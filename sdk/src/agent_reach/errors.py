@@ -93,6 +93,14 @@ class TaskUnfinished(TaskError):
     """The task waits, runs or is with an operator. It may still succeed."""
 
 
+class NoResult(TaskError):
+    """The task succeeded, but its result was too large to keep, or belongs to another principal."""
+
+    def __str__(self) -> str:
+        why = self.task.error or "Another principal sent this work first, and only it sees the result."
+        return f"Task {self.task_id} succeeded, but has no result to give. {why}"
+
+
 class Retry(Exception):
     """Raised by a handler: nothing was done, and another attempt may succeed."""
 

@@ -3,7 +3,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from msgspec import Struct
 
-from agent_reach.errors import TaskFailed, TaskUnfinished
+from agent_reach.errors import NoResult, TaskFailed, TaskUnfinished
 
 T = TypeVar("T")
 Status = Literal["pending", "running", "retry", "manual", "succeeded", "failed", "cancelled"]
@@ -53,6 +53,8 @@ class Task(Struct, kw_only=True):
         """The result, as a pydantic model or other type if one is given. Raises unless the task succeeded."""
         if self.status != "succeeded":
             raise TaskFailed(self) if self.done else TaskUnfinished(self)
+        if self.reason == "result_not_kept" or self.target_capability is None:
+            raise NoResult(self)
         if kind is None:
             return self.result
         from pydantic import TypeAdapter  # Slow to import, and most callers never need it.

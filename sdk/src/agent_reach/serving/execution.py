@@ -76,12 +76,13 @@ class Execution:
         delivery = self.delivery
         try:
             delivery.context = await blobs.resolve(connection, delivery.context)
-            # A whole payload by reference would hide its `tenant` from the service's check.
             payload = await blobs.resolve_fields(connection, tool.decode(delivery.payload_json), tool.decode)
         except (NotFound, ValueError) as error:
             raise Reject(f"A $blob reference does not lead to a JSON value: {error}") from None
         except ReachError as error:
             raise Retry(f"A blob could not be fetched: {error}") from None
+        if blobs.is_reference(payload):  # It would hide its `tenant` from the service's check.
+            raise Reject("A whole payload cannot be a $blob reference; its fields can.")
         return tool.arguments(payload)
 
     def _subject(self) -> tuple[str, str, str]:

@@ -46,7 +46,7 @@ class Runtime:
     async def stop(self) -> None:
         await self.presence.leave()
         if self.busy:
-            log.info("Agent %s is finishing %d tasks", self.presence.agent_id, self.busy)
+            log.info("Agent %s is finishing its tasks: %d left", self.presence.agent_id, self.busy)
         self._outbox.closing = True
         while self._unfinished:
             await asyncio.wait(self._unfinished)
