@@ -8,6 +8,8 @@ from pathlib import Path
 from reach_site import environment
 from reach_site.errors import SetupError
 
+_ROOT = Path(__file__).resolve().parent.parent
+
 CONSOLE_APPS = ["django.forms"]
 
 MIDDLEWARE = [
@@ -30,7 +32,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [Path(__file__).resolve().parent.parent / "templates"],
+        "DIRS": [_ROOT / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["django.templatetags.i18n", "django.templatetags.static", "dispatch.console.tags"],
@@ -42,6 +44,7 @@ TEMPLATES = [
         },
     }
 ]
+LOCALE_PATHS = [_ROOT / "dispatch" / "console" / "locale"]
 FORM_RENDERER = "dispatch.console.forms.Renderer"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024  # a 1 MiB payload, indented and URL-encoded
 

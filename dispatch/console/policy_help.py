@@ -20,11 +20,11 @@ POLICY: Groups = [
         _("Contract"),
         {
             "description": _("Callers and models see this."),
+            "redact": _("Further payload fields to mask in the audit log."),
             "side_effect": _("If true, an unknown outcome is never repeated on another agent."),
             "requires_approval": _("Each task waits for an operator first."),
             "tags": _("Separated by commas."),
             "default_version": _("For tasks that ask for none."),
-            "redact": _("Further payload fields to mask in the audit log."),
             "input_schema": _("JSON Schema that each payload must satisfy."),
             "version_schemas": _("A schema for each version that has its own."),
         },

@@ -9,7 +9,7 @@ from django import template
 from django.template.loader import render_to_string
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from dispatch.console import words
 from dispatch.rules.values import split_skill
@@ -19,6 +19,13 @@ register = template.Library()
 register.filter("word", words.word)
 register.filter("tone", words.tone)
 NOTHING = "–"
+_AGO = (
+    (86_400, _("%dd ago"), _("in %dd")),
+    (3600, _("%dh ago"), _("in %dh")),
+    (60, _("%dm ago"), _("in %dm")),
+    (1, _("%ds ago"), _("in %ds")),
+)
+_DURATIONS = (86_400_000, _("%s d")), (3_600_000, _("%s h")), (60_000, _("%s min")), (1000, _("%s s")), (1, _("%s ms"))
 
 
 @register.simple_tag
@@ -35,13 +42,7 @@ def ago(moment: datetime | None) -> str:
     if not moment:
         return NOTHING
     seconds = (clock.now() - moment).total_seconds()
-    units = (
-        (86_400, _("%dd ago"), _("in %dd")),
-        (3600, _("%dh ago"), _("in %dh")),
-        (60, _("%dm ago"), _("in %dm")),
-        (1, _("%ds ago"), _("in %ds")),
-    )
-    size, past, future = next((unit for unit in units if abs(seconds) >= unit[0]), units[-1])
+    size, past, future = next((unit for unit in _AGO if abs(seconds) >= unit[0]), _AGO[-1])
     text = (future if seconds <= -1 else past) % (abs(seconds) // size)
     return format_html('<time datetime="{}" data-ago>{}</time>', moment.isoformat(), text)
 
@@ -52,8 +53,7 @@ def duration(value: float | timedelta | None) -> str:
     if value is None or value == "":
         return NOTHING
     ms = value.total_seconds() * 1000 if isinstance(value, timedelta) else value
-    units = (86_400_000, _("%s d")), (3_600_000, _("%s h")), (60_000, _("%s min")), (1000, _("%s s")), (1, _("%s ms"))
-    size, unit = next((unit for unit in units if ms >= unit[0]), units[-1])
+    size, unit = next((unit for unit in _DURATIONS if ms >= unit[0]), _DURATIONS[-1])
     return unit % number(ms / size)
 
 
@@ -61,13 +61,15 @@ def duration(value: float | timedelta | None) -> str:
 def number(value: float | None) -> str:
     if value is None or value == "":
         return NOTHING
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 3):.2g}"
 
 
 @register.filter
 def percent(share: float | None) -> str:
     if share is None or share == "":
         return NOTHING
+    # One failure in ten thousand must not read as none.
+    share = min(max(share, 0.001), 0.999) if 0 < share < 1 else share
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 

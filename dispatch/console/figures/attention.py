@@ -16,7 +16,7 @@ from dispatch.store import clock
 from dispatch.store.index import Presence, index
 
 _LONG_WAIT = timedelta(seconds=30)
-_QUEUE_ROWS = 2000
+_QUEUE_ROWS = 1000
 _NAMED = 3
 
 
@@ -58,7 +58,7 @@ def _operator_queue() -> Iterator[Concern]:
         capabilities[reason][capability] += 1
     for reason, depth in sorted(depths.items()):
         names = _some([name for name, _count in capabilities[reason].most_common()])
-        title, link = _("In the operator queue: %s") % word(reason), f"/queue/?{urlencode({'reason': reason})}"
+        title, link = _("Queue: %s") % word(reason), f"/queue/?{urlencode({'reason': reason})}"
         yield Concern(tone(reason), title, depth, names, link, depth.oldest)
 
 

@@ -9,7 +9,7 @@ from django.db import connection
 from dispatch.rules.lanes import read_lane
 from dispatch.store.queue import LANES
 
-_ROWS_COUNTED = 30_000  # over all lanes together
+_ROWS_COUNTED = 10_000  # over all lanes together
 _DUE = f"""
     with recursive {LANES}, cap as (select greatest({_ROWS_COUNTED} / greatest(count(*), 1), 10) as most from lanes)
     select route, head.count, head.count = cap.most, head.oldest from lanes, cap, lateral (

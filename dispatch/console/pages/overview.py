@@ -25,8 +25,9 @@ def overview(request: Request) -> HttpResponse:
         return render(request, "overview/first_steps.html", context | progress)
 
     period = request.GET["period"] if request.GET.get("period") in PERIODS else "15m"
-    past, recent = history(PERIODS[period]), traffic.recent(*traffic.METRICS)
-    names = sorted(index.policies, key=lambda name: (name not in due, -recent[name].total("submitted"), name))
+    past, submitted = history(PERIODS[period]), traffic.recent("submitted")
+    names = sorted(index.policies, key=lambda name: (name not in due, -submitted[name].rate(), name))
+    recent = traffic.recent(*traffic.METRICS, subjects=names[:_LISTED])
     calls = traffic.busiest("calls", traffic.RECENT, _LISTED)
     context |= {
         "periods": PERIODS,
@@ -69,8 +70,8 @@ def _charts(past: History) -> list[dict[str, Any]]:
             line(_("Succeeded"), "accent", rate("finished", "succeeded")),
         ),
         chart(
-            _("Outcomes other than success"),
-            _("attempts per second"),
+            _("Failed attempts"),
+            _("per second, by outcome"),
             line(_("Errored"), "warn", rate("attempts", "errored")),
             line(_("Unknown"), "bad", rate("attempts", "unknown")),
             line(_("Rejected"), "info", rate("attempts", "rejected")),
@@ -78,8 +79,9 @@ def _charts(past: History) -> list[dict[str, Any]]:
         ),
         chart(
             _("Latency"),
-            _("ms from due to succeeded"),
+            _("from due to succeeded"),
             line("p50", "accent", traffic.Traffic.p50_ms),
             line("p99", "warn", traffic.Traffic.p99_ms),
-        ),
+        )
+        | {"milliseconds": True},
     ]

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from audit.recording import record
 from dispatch.console.views import Request, action, done, page
+from dispatch.rules import ids
 from dispatch.rules.requests import Submission
 from dispatch.rules.values import convert
 from dispatch.services import access, intake
@@ -50,7 +51,7 @@ def send_trial(request: Request, name: str) -> HttpResponse:
         "payload": msgspec.Raw(request.POST.get("payload", "").strip()),
         "business_key": request.POST.get("business_key") or None,
         "metadata": msgspec.Raw(msgspec.json.encode({"test_by": request.actor})),
-        "task_id": (task_id := intake.new_id()),
+        "task_id": (task_id := ids.task_id()),
     }
     runtime.call(intake.submit(principal, convert(fields, Submission)))
     record("task.tested", request.actor, task_id=task_id, capability=name, detail={"as": principal.name})

@@ -19,13 +19,16 @@ function timeLabels(plot, ticks, axis, space, step) {
 
 const size = (element) => ({ width: element.clientWidth, height: element.clientHeight - 26 });
 
-function create(element, lines, data) {
-  const axis = { stroke: colour(element, "muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
+const milliseconds = (value) => (value < 1000 ? `${short.format(value)} ms` : `${short.format(value / 1000)} s`);
+
+function create(element, { lines, ...chart }, data) {
+  const format = chart.milliseconds ? milliseconds : short.format;
+  const axis = { stroke: colour(element, "muted"), font: "11px Inter, system-ui, sans-serif", ticks: { show: false } };
   const series = lines.map(({ label, tone }) => {
     const stroke = colour(element, tone === "quiet" ? "edge" : `${tone}-fill`);
     const value = (plot, hovered, line, at) => {
       const shown = at === null ? plot.data[line].at(-1) : hovered;
-      return shown == null ? "–" : short.format(shown);
+      return shown == null ? "–" : format(shown);
     };
     return { label, stroke, value, width: 1.75, fill: stroke.replace(")", ", 0.07)").replace("rgb(", "rgba("), points: { size: 3 } };
   });
@@ -34,10 +37,11 @@ function create(element, lines, data) {
     series: [{}, ...series],
     cursor: { y: false, drag: { x: false }, sync: { key: "overview" } },
     legend: { markers: { width: 0, fill: (plot, line) => series[line - 1]?.stroke } },
-    scales: { y: { range: (plot, low, high) => [0, high * 1.1 || 1] } },
+    // On a linear scale, p99 would flatten p50.
+    scales: { y: chart.milliseconds ? { distr: 3 } : { range: (plot, low, high) => [0, high * 1.1 || 1] } },
     axes: [
       { ...axis, grid: { show: false }, size: 24, space: 75, values: timeLabels },
-      { ...axis, grid: { stroke: colour(element, "line"), width: 1 }, size: 44, values: (plot, ticks) => ticks.map(short.format) },
+      { ...axis, grid: { stroke: colour(element, "line"), width: 1 }, size: 54, values: (plot, ticks) => ticks.map((tick) => tick === null ? "" : format(tick)) },
     ],
   };
   return new uPlot(options, data, element);
@@ -45,10 +49,10 @@ function create(element, lines, data) {
 
 function draw() {
   for (const element of document.querySelectorAll("[data-chart]")) {
-    const { times, lines } = JSON.parse(element.dataset.chart);
-    const data = [times, ...lines.map((line) => line.values)];
+    const chart = JSON.parse(element.dataset.chart);
+    const data = [chart.times, ...chart.lines.map((line) => line.values)];
     if (plots.has(element)) plots.get(element).setData(data);
-    else plots.set(element, create(element, lines, data));
+    else plots.set(element, create(element, chart, data));
   }
 }
 
@@ -62,4 +66,4 @@ new ResizeObserver(() => plots.forEach((plot, element) => plot.setSize(size(elem
 document.addEventListener("reach:live", draw);
 document.addEventListener("reach:theme", redraw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-draw();
+document.fonts.ready.then(draw);
