@@ -1,0 +1,1 @@
+"""The operator queue, and what operators do with tasks."""

@@ -1,0 +1,98 @@
+import json
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+
+from audit.models import Entry
+from dispatch import models
+from dispatch.console.filtering import Filtered, Filters
+from dispatch.console.pages.queue.choices import CHOICES
+from dispatch.console.pages.tasks.bars import Axis
+from dispatch.console.pages.tasks.explaining import explain
+from dispatch.console.views import Request, page
+from dispatch.rules import timeline
+from dispatch.rules.problems import Problem
+from dispatch.rules.scoring import read_candidates
+from dispatch.rules.task import FINAL, WAITING, Task
+from dispatch.rules.values import convert
+from dispatch.services import task_views, tasks
+from dispatch.store import clock, queue, runtime
+
+_ATTEMPTS, _MARKS = 20, 60
+_DECISIONS = {f"operator.{key}": choice.label for key, choice in CHOICES.items()} | {
+    "task.cancelled": CHOICES["cancel"].label
+}
+Part = Literal["payload", "context", "metadata", "result"]
+
+
+def load(task_id: str) -> tuple[Task, str | None]:
+    """The task, and why it waits or ended."""
+
+    async def read() -> tuple[Task, str | None]:
+        found = await tasks.find(task_id)
+        return found, task_views.reason(found, await queue.current_load() if found.state.status in WAITING else None)
+
+    return runtime.call(read())
+
+
+@page("tasks/<task_id>/", shared=True)
+def task(request: Request, task_id: str) -> HttpResponse:
+    found, reason = load(task_id)
+    state, before = found.state, Filtered(request, Filters).cursor
+    attempts = [attempt for attempt in found.attempts if before is None or attempt.number < before][-_ATTEMPTS:]
+    log = Entry.objects.filter(task_seq=state.seq).defer("summary").order_by("-id")
+    entries = list(log[:_MARKS])[::-1]
+    context = {
+        "task": found,
+        "reason": reason,
+        "sentence": explain(found, reason),
+        "final": state.status in FINAL,
+        "settled": state.status in FINAL and all(attempt.finished_at for attempt in found.attempts),
+        "attempts": [(attempt, read_candidates(attempt.candidates)) for attempt in reversed(attempts)],
+        "next": attempts[0].number if attempts and attempts[0].number > 1 else None,
+        "timeline": _timeline(found, entries),
+        "decisions": [
+            (entry, _DECISIONS[entry.action], _detail(entry).get("note"))
+            for entry in entries
+            if entry.action in _DECISIONS
+        ],
+        "replay": models.Task.objects.filter(replay_of=found.request.task_id).values_list("task_id", flat=True).first(),
+    }
+    return render(request, "tasks/task.html", context)
+
+
+@page("tasks/<task_id>/json/", "operator")
+def task_json(request: Request, task_id: str) -> HttpResponse:
+    """One part of the task, byte for byte."""
+    part = convert(request.GET.get("part", "payload"), Part, field="part")
+    found = runtime.call(tasks.find(task_id))
+    if (text := getattr(found.state if part == "result" else found.request, part)) is None:
+        raise Problem("not_found", _("The task has no such part, or it has been erased."))
+    return HttpResponse(text, "application/json", headers={"Content-Disposition": f"attachment; filename={part}.json"})
+
+
+def _detail(entry: Entry) -> dict[str, Any]:
+    return dict(json.loads(entry.detail or "{}"))
+
+
+def _mark(entry: Entry) -> timeline.Mark:
+    detail = _detail(entry)
+    until = datetime.fromisoformat(detail["until"]) if detail.get("until") else None
+    return timeline.Mark(entry.at, entry.action, entry.status or "", detail.get("reason"), until)
+
+
+def _timeline(found: Task, entries: list[Entry]) -> dict[str, Any] | None:
+    if not (phases := timeline.phases(found, [_mark(entry) for entry in entries if entry.status], clock.now())):
+        return None
+    axis, rows = Axis(phases[0].start, phases[-1].end), []
+    totals: dict[str, timedelta] = defaultdict(timedelta)
+    for phase in phases:
+        totals[phase.kind] += (length := phase.end - phase.start)
+        rows.append(
+            (phase, length, axis.bar(phase.start, phase.end, phase.kind, phase.attempt and phase.attempt.outcome))
+        )
+    return {"rows": rows, "totals": list(totals.items()), "partial": len(entries) == _MARKS}
