@@ -15,7 +15,8 @@ from dispatch.api.messages import Disconnected, Passthrough, Receive, Request, R
 from dispatch.api.routes import Route
 from dispatch.rules.problems import Problem
 from dispatch.rules.values import MIB
-from dispatch.services.authentication import authenticate, record_denial
+from dispatch.services.alerts import stand_in_for_workers
+from dispatch.services.authentication import record_denial
 from dispatch.store import bus, heartbeats, loop, runtime, watchers
 from dispatch.store.database import UNAVAILABLE
 from dispatch.store.index import index
@@ -58,10 +59,10 @@ class Application:
 
 
 async def _call(request: Request, route: Route, parts: dict[str, Any]) -> Response | Passthrough | HttpResponseBase:
-    if route.path != "/health" and not _is_our_host(request.header(b"host")):  # load balancers probe by address
+    if route.path != "/health" and not _is_our_host(request.header(b"host")[:300]):  # load balancers probe by address
         raise Problem("invalid_host", "This host name is not ours; set REACH_PUBLIC_URL or REACH_ALLOWED_HOSTS.")
     if route.who != "public":
-        request.principal = await authenticate(request.header(b"authorization"))
+        await request.authenticate()
         if route.who == "admin" and not request.principal.admin:
             raise Problem("not_allowed", f"{route.method} {route.path} needs an admin's key.")
     arguments = dict(parts)
@@ -111,6 +112,7 @@ async def _live(receive: Receive, send: Send) -> None:
         loop.repeat(heartbeats.pulse, heartbeats.PULSE_SECONDS),
         loop.repeat(watchers.rested.poll, watchers.POLL_SECONDS),
         loop.repeat(watchers.offered.poll, watchers.POLL_SECONDS),
+        stand_in_for_workers(),
         bus.listen_forever({"rested": watchers.rested.wake, "offered": watchers.offered.wake}),
     ):
         runtime.tune_collector()

@@ -34,7 +34,7 @@ class ExternalAgent(Profile, kw_only=True):
     endpoint: Url
     skills: Annotated[list[Skill], Meta(max_length=1000)] = []
     owner: Name | None = None
-    credentials: dict[str, str] | None | UnsetType = UNSET
+    credentials: dict[str, str] | UnsetType | None = UNSET
     options: Options = msgspec.field(default_factory=Options)
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 from dispatch.models import Agent
 from dispatch.rules.external import SuccessRule, judged
-from dispatch.rules.outcomes import Outcome, success
+from dispatch.rules.outcomes import Outcome
 from dispatch.transports import client
 from dispatch.transports.credentials import scrubbed
 from dispatch.transports.delivery import Delivery
@@ -14,9 +14,7 @@ from dispatch.transports.http import common_headers
 async def deliver(delivery: Delivery) -> Outcome:
     agent = delivery.agent
     headers = common_headers(delivery) | (agent.credentials or {})
-    outcome = await client.post(delivery, delivery.task.request.payload.encode(), headers)
-    if outcome.kind == "accepted":  # a tool sends no receipt
-        return success("", outcome.status)
+    outcome = await client.post(delivery, delivery.task.request.payload.encode(), headers, receipts=False)
     if outcome.kind == "succeeded" and (rule := agent.options.get("success")):
         outcome = judged(outcome, msgspec.convert(rule, SuccessRule))
     outcome.error = outcome.error and scrubbed(outcome.error, agent.credentials)

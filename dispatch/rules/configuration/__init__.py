@@ -1,0 +1,1 @@
+"""Configuration files, read into the changes that they ask for."""
