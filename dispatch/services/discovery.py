@@ -1,18 +1,52 @@
 """What a caller may call, and who would serve it."""
 
 import difflib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from dispatch.models import Principal
+from dispatch.rules import search, tool_names
 from dispatch.rules.policy import Policy
 from dispatch.rules.problems import Problem
 from dispatch.rules.routing import Wanted
-from dispatch.store import queue, tally
+from dispatch.services import embeddings
+from dispatch.store import loop, queue, tally
 from dispatch.store.index import index
+
+_searching = ThreadPoolExecutor(1, "search")
 
 
 def callable_names(principal: Principal) -> list[str]:
     return sorted(name for name in index.policies if principal.may_call(name))
+
+
+async def capability_of_tool(principal: Principal, tool: str) -> str:
+    """The capability behind a name that was mapped for a model."""
+
+    def look_up() -> str:
+        return tool_names.capability_of(tool, filter(principal.may_call, index.policies))
+
+    if look_up() not in index.policies:
+        await index.refresh()
+    return look_up()
+
+
+async def matching_capabilities(principal: Principal, text: str) -> list[tuple[str, float]]:
+    """Names and scores, best first. What the key may not call plays no part, not even in the scores."""
+    await index.refresh()
+    policies = {name: index.policies[name] for name in callable_names(principal)}
+    return await loop.in_thread(_rank, text, policies, threads=_searching)
+
+
+def _rank(text: str, policies: dict[str, Policy]) -> list[tuple[str, float]]:
+    entries = {name: search.Entry(name, " ".join(policy.tags), policy.description) for name, policy in policies.items()}
+    by_words = search.rank(text, entries)
+    by_meaning = embeddings.similarities(text, {name: " ".join(entry) for name, entry in entries.items()})
+    scores = {name: 1 - (1 - by_words.get(name, 0)) * (1 - by_meaning.get(name, 0)) for name in by_words | by_meaning}
+    if (exact := text.strip()) in policies:
+        scores[exact] = 1
+    ranked = sorted(scores, key=lambda name: (-round(scores[name], 3), name != exact, len(name), name))
+    return [(name, round(scores[name], 3)) for name in ranked]
 
 
 async def policy_for_caller(principal: Principal, capability: str) -> Policy:
