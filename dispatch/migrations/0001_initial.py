@@ -405,7 +405,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="task",
-            index=models.Index(fields=["trace_id"], name="task_by_trace"),
+            index=models.Index(fields=["trace_id", "seq"], name="task_by_trace"),
         ),
         migrations.AddIndex(
             model_name="task",
@@ -426,7 +426,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="task",
             index=models.Index(
-                condition=models.Q(("business_key__isnull", False)), fields=["business_key"], name="task_by_key"
+                condition=models.Q(("business_key__isnull", False)), fields=["business_key", "seq"], name="task_by_key"
             ),
         ),
         migrations.AddIndex(

@@ -12,7 +12,7 @@ from django.db import models
 from django.utils.crypto import salted_hmac
 
 
-class NameField(models.TextField):  # type: ignore[type-arg]
+class NameField(models.TextField):
     """An identifier. It compares bytewise, which is faster to index and the same under every locale."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -23,7 +23,7 @@ def names() -> "ArrayField[list[str], list[str]]":
     return ArrayField(models.TextField(), default=list)
 
 
-class DocumentField(models.Field):  # type: ignore[type-arg]
+class DocumentField(models.Field):
     """JSON kept as text: `jsonb` would reorder a schema's properties and refuse a NUL."""
 
     def db_type(self, connection: Any) -> str:

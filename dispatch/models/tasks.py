@@ -37,12 +37,12 @@ class Task(models.Model):
     class Meta:
         constraints = (models.UniqueConstraint(fields=["task_id"], name="task_id_once"),)
         indexes = (
-            models.Index(fields=["trace_id"], name="task_by_trace"),
+            models.Index(fields=["trace_id", "seq"], name="task_by_trace"),
             models.Index(fields=["target_capability", "seq"], name="task_by_capability"),
             models.Index(fields=["principal", "seq"], name="task_by_principal"),
             # A source is its principal's name unless an agent's id was given.
             models.Index(fields=["source", "seq"], name="task_by_source", condition=~Q(source=models.F("principal"))),
-            models.Index(fields=["business_key"], name="task_by_key", condition=Q(business_key__isnull=False)),
+            models.Index(fields=["business_key", "seq"], name="task_by_key", condition=Q(business_key__isnull=False)),
             models.Index(fields=["dedupe_digest"], name="task_by_digest", condition=Q(dedupe_digest__isnull=False)),
             models.Index(fields=["alias_of"], name="task_aliases", condition=Q(alias_of__isnull=False)),
             models.Index(fields=["replay_of"], name="task_replays", condition=Q(replay_of__isnull=False)),

@@ -22,9 +22,9 @@ class PrincipalFields(Strict, kw_only=True):
 
     call: Labels | UnsetType = UNSET
     serve: Labels | UnsetType = UNSET
-    tenant: Label | None | UnsetType = UNSET
+    tenant: Label | UnsetType | None = UNSET
     admin: bool | UnsetType = UNSET
-    submit_limit: RateLimit | None | UnsetType = UNSET
+    submit_limit: RateLimit | UnsetType | None = UNSET
 
 
 def describe_principal(principal: Principal) -> dict[str, Any]:

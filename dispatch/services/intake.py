@@ -1,41 +1,31 @@
 """Checks a submission and has it stored."""
 
-import json
-import os
-import time
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 from audit.redaction import summarize
 from dispatch.models import Principal
-from dispatch.rules import documents, lanes
-from dispatch.rules.access import SCOPE_FIELDS, within_tenant
+from dispatch.rules import documents, ids, lanes
 from dispatch.rules.policy import Policy, RateLimit
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Submission
-from dispatch.rules.task import Task
-from dispatch.rules.values import MAX_BODY_BYTES, in_utc
-from dispatch.services import blobs, discovery
+from dispatch.rules.values import in_utc
+from dispatch.services import blobs, chains, discovery, payloads
 from dispatch.services.authentication import record_denial
 from dispatch.store import admission, clock, tally, tasks
 from dispatch.store.admission import Admitted
 from dispatch.store.arrivals import Arrival
-from dispatch.store.index import index
 
 _CHAIN_LIMITS = ("depth_exceeded", "storm_budget_exceeded")
-_MAX_METADATA_BYTES = 64 * 1024
-
-
-def new_id() -> str:
-    """A version 7 UUID. Ids that rise with time keep the index's hot pages few."""
-    clock_part, random_part = f"{time.time_ns() // 1_000_000:012x}", os.urandom(9).hex()
-    return f"{clock_part[:8]}-{clock_part[8:]}-7{random_part[:3]}-a{random_part[3:6]}-{random_part[6:]}"
+_plain_fields = attrgetter(
+    *(name for name in Submission.__struct_fields__ if name not in ("payload", "context", "metadata"))
+)
 
 
 def id_from_key(principal: Principal, idempotency_key: str) -> str:
     """The `task_id` that an `Idempotency-Key` stands for."""
-    digest = documents.digest([principal.name, idempotency_key])
-    return f"{digest[:8]}-{digest[8:12]}-8{digest[13:16]}-a{digest[17:20]}-{digest[20:]}"
+    return ids.derived_id(principal.name, idempotency_key)
 
 
 async def submit(principal: Principal, submission: Submission, ambient_trace_id: str | None = None) -> Admitted:
@@ -57,24 +47,24 @@ async def prepare(
     principal: Principal, submission: Submission, ambient_trace_id: str | None = None
 ) -> Arrival | Admitted:
     sent = bytes(submission.payload)
-    payload = read_payload(sent)
+    payload = payloads.read_payload(sent)
     context, metadata = bytes(submission.context), bytes(submission.metadata)
-    fields = [getattr(submission, name) for name in _PLAIN_FIELDS]
-    extras = _optional_object(context, "context"), _optional_object(metadata, "metadata")
-    fingerprint = documents.digest([fields, payload, extras])
+    extras = payloads.read_optional(context, "context"), payloads.read_optional(metadata, "metadata")
+    fingerprint = documents.digest([_plain_fields(submission), payload, extras])
     try:
         policy = await discovery.policy_for_caller(principal, submission.target_capability)
         arrival = _arrival(principal, submission, policy, sent.decode(), payload, fingerprint)
-        arrival.trace_id = submission.trace_id or ambient_trace_id or new_id().replace("-", "")
+        arrival.trace_id = submission.trace_id or ambient_trace_id or ids.trace_id()
         if extras[0] is not None:
-            arrival.context = _checked_context(context)
+            arrival.context = payloads.checked_context(context)
         if extras[1] is not None:
-            arrival.metadata = _within(metadata, _MAX_METADATA_BYTES, "too_large", "metadata").decode()
+            arrival.metadata = payloads.checked_metadata(metadata)
         if submission.source is not None:
             await discovery.check_source(principal, submission.source)
         if submission.parent_task_id is not None:
-            _adopt(arrival, await _parent(principal, submission.parent_task_id))
-        check_payload(arrival.target_capability, arrival.target_version, arrival.tenant, sent, payload)
+            await chains.adopt(principal, arrival, submission.parent_task_id, submission.source is not None)
+        payloads.check_scope(arrival.tenant, sent, payload)
+        await payloads.check_contract(principal, arrival.target_capability, arrival.target_version, payload)
         if b"blob_" in sent or b"blob_" in context:
             arrival.blobs = await blobs.readable_in(principal, sent + context)
         _set_dedupe(arrival, policy, payload)
@@ -84,31 +74,11 @@ async def prepare(
         if isinstance(repeat := admission.repeat_of(first, principal.name, fingerprint), Admitted):
             return repeat
         raise
-    place(arrival)
+    _place(arrival)
     return arrival
 
 
-_PLAIN_FIELDS = [name for name in Submission.__struct_fields__ if name not in ("payload", "context", "metadata")]
-
-
-def read_payload(sent: bytes) -> dict[str, Any]:
-    return documents.read_object(_within(sent, MAX_BODY_BYTES, "too_large", "payload"), "payload")
-
-
-def check_payload(
-    capability: str, version: str | None, tenant: str | None, sent: bytes, payload: dict[str, Any]
-) -> None:
-    if tenant is not None and any(field in payload for field in SCOPE_FIELDS):
-        # Read as pairs: of two equal keys, an agent's parser may take the one that ours drops.
-        for field, value in json.loads(sent, object_pairs_hook=list):
-            if field in SCOPE_FIELDS and value is not None and not within_tenant(tenant, value):
-                mend = f"must be `{tenant}`, or begin with `{tenant}:` or `{tenant}/`"
-                raise Problem("out_of_scope", f"`payload.{field}` {mend}.")
-    if (contract := index.contract(capability, version)) is not None:
-        contract.check(payload)
-
-
-def place(arrival: Arrival) -> None:
+def _place(arrival: Arrival) -> None:
     """Works out the lane, once the tenant is settled."""
     lane = lanes.Lane(
         arrival.target_capability, arrival.target_version, arrival.tenant, None, arrival.priority, arrival.principal
@@ -121,7 +91,7 @@ def _arrival(
 ) -> Arrival:
     now = clock.now()
     arrival = Arrival(
-        task_id=submission.task_id or new_id(),
+        task_id=submission.task_id or ids.task_id(),
         principal=principal.name,
         tenant=principal.tenant,
         source=submission.source or principal.name,
@@ -160,39 +130,3 @@ def _set_dedupe(arrival: Arrival, policy: Policy, payload: dict[str, Any]) -> No
     scope = ["tenant", arrival.tenant] if arrival.tenant else ["principal", arrival.principal]
     arrival.dedupe_digest = documents.digest([scope, arrival.target_capability, arrival.business_key, payload])
     arrival.dedupe_after = arrival.created_at - timedelta(seconds=policy.dedupe_window_seconds)
-
-
-async def _parent(principal: Principal, task_id: str) -> Task:
-    found = await tasks.find(task_id)
-    if found is None or not (principal.admin or found.task.involves(principal.name)):
-        raise Problem("not_found", "`parent_task_id` is no task that this principal submitted or serves.")
-    if found.task.state.status == "cancelled":
-        raise Problem("parent_cancelled", "The parent task was cancelled, so no more work may start under it.")
-    return found.task
-
-
-def _adopt(arrival: Arrival, parent: Task) -> None:
-    above = parent.request
-    if above.depth >= index.settings.max_depth:
-        limit = f"The chain is already {above.depth} tasks deep ({' → '.join(above.path[-4:])})"
-        raise Problem("depth_exceeded", f"{limit}; look for a loop, or raise `max_depth`.")
-    arrival.parent_task_id, arrival.root_task_id = above.task_id, above.root_task_id or above.task_id
-    arrival.trace_id, arrival.tenant = above.trace_id, arrival.tenant or above.tenant
-    arrival.depth, arrival.path = above.depth + 1, [*above.path, parent.state.agent_id or above.source]
-
-
-def _optional_object(sent: bytes, field: str) -> dict[str, Any] | None:
-    return None if sent in (b"", b"null") else documents.read_object(sent, field)
-
-
-def _checked_context(sent: bytes) -> str:
-    if not index.settings.context_enabled:
-        raise Problem("invalid_request", "`context` is switched off here (`context_enabled`); use the payload.")
-    return _within(sent, index.settings.context_max_kb * 1024, "context_too_large", "context").decode()
-
-
-def _within(sent: bytes, limit: int, code: str, field: str) -> bytes:
-    if len(sent) > limit:
-        mend = "upload large values to /api/v1/blobs and send their ids"
-        raise Problem(code, f"`{field}` is {len(sent)} bytes, and the limit is {limit}; {mend}.", limit=limit)
-    return sent

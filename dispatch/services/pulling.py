@@ -1,16 +1,16 @@
 """Pull agents collect what the router has offered them."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any
 
 from dispatch.models import Agent, Principal
-from dispatch.rules import attempts
+from dispatch.rules import attempts, ids
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Claim
 from dispatch.rules.task import Change, Task
-from dispatch.services.intake import new_id
 from dispatch.services.registry import owned_agent
 from dispatch.store import bus, clock, database, heartbeats, loop, transitions, watchers
 from dispatch.store.index import index
@@ -27,15 +27,16 @@ _COLLECTABLE = """
 """
 
 
-async def claim(principal: Principal, agent_id: str, wanted: Claim) -> list[dict[str, Any]]:
+async def claim(caller: Callable[[], Awaitable[Principal]], agent_id: str, wanted: Claim) -> list[dict[str, Any]]:
+    """`caller` is asked again and again: during a long poll a key may be revoked, or the agent's id change hands."""
     wait = wanted.wait
-    agent = await owned_agent(principal, agent_id)
+    agent = await owned_agent(await caller(), agent_id)
     if agent.kind != Agent.Kind.PULL:
         raise Problem("invalid_request", f"`{agent_id}` has an endpoint; register it without one to claim tasks.")
     if agent.claiming_until is None or agent.claiming_until < clock.now():
         wait = max(wait, _FIRST_OFFER_SECONDS)  # nothing can have been offered yet
     time = asyncio.get_running_loop().time
-    accepted = Outcome("accepted", reference=wanted.claim_id or new_id(), wait_ms=wanted.timeout_ms)
+    accepted = Outcome("accepted", reference=wanted.claim_id or ids.random_id(), wait_ms=wanted.timeout_ms)
     end = time() + wait
     with watchers.offered.watch(agent_id) as offered:
         offered.set()
@@ -48,6 +49,7 @@ async def claim(principal: Principal, agent_id: str, wanted: Claim) -> list[dict
             if time() >= end:
                 return []
             await loop.wait_for(offered, min(end - time(), 1))
+            await owned_agent(await caller(), agent_id)
 
 
 async def _keep_claiming(agent_id: str, left: float) -> None:

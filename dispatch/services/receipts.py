@@ -42,7 +42,7 @@ async def settle(task: Task, attempt_id: str, outcome: Outcome) -> tuple[Task, T
     def decide(current: Task) -> Change | None:
         nonlocal before
         before, attempt = current, current.attempt(attempt_id)
-        return attempt and attempts.settle(current, attempt, outcome, index, clock.now())
+        return attempts.settle(current, attempt, outcome, index, clock.now()) if attempt else None
 
     task = await transitions.transact(task, decide, len(outcome.result or ""))
     if (attempt := before.attempt(attempt_id)) and attempt.finished_at is None and outcome.kind != "accepted":

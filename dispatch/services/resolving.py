@@ -1,24 +1,21 @@
 """Operators' actions on tasks."""
 
-import uuid
 
 import msgspec
 
 from audit.recording import detail_text
 from audit.redaction import summarize
 from dispatch.models import Principal
-from dispatch.rules import documents, operator
+from dispatch.rules import documents, ids, operator
 from dispatch.rules.operator import Resolution
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import ABSENT, Submission
 from dispatch.rules.task import Change, Task
 from dispatch.rules.values import MAX_BODY_BYTES
-from dispatch.services import discovery, intake
+from dispatch.services import discovery, intake, payloads
 from dispatch.store import admission, clock, transitions
 from dispatch.store.admission import Admitted
 from dispatch.store.index import index
-
-_REPLAYS = uuid.UUID("0c6f5d1e-6f0b-4c57-9a0e-3f1d1f6b7a52")
 
 
 async def resolve(actor: str, task: Task, resolution: Resolution) -> Task:
@@ -50,7 +47,9 @@ async def _check_retry(task: Task, resolution: Resolution) -> None:
     policy = await discovery.policy_for_caller(_caller(task), capability)
     version = task.state.version if capability == task.state.capability else policy.default_version
     sent = bytes(resolution.payload) or task.request.payload.encode()
-    intake.check_payload(capability, version, task.request.tenant, sent, intake.read_payload(sent))
+    payload = payloads.read_payload(sent)
+    payloads.check_scope(task.request.tenant, sent, payload)
+    await payloads.check_contract(_caller(task), capability, version, payload)
     if resolution.agent_id is not None and resolution.agent_id not in index.providers.get(capability, {}):
         raise Problem("invalid_request", f"`agent_id`: `{resolution.agent_id}` does not offer `{capability}`.")
 
@@ -61,7 +60,7 @@ async def _replay(actor: str, task: Task, resolution: Resolution) -> Task:
         raise Problem("wrong_state", f"The task is {state.status}; only a failed or cancelled one can be replayed.")
     held_until = operator.hold_until(task, resolution)
     submission = Submission(
-        task_id=str(uuid.uuid5(_REPLAYS, request.task_id)),  # so that two operators cannot both replay it
+        task_id=ids.derived_id("", "replay", request.task_id),  # so that two operators cannot both replay it
         target_capability=request.target_capability,
         version=request.target_version,
         payload=msgspec.Raw(request.payload),

@@ -18,7 +18,8 @@ _PARKED_UNDER = """
     with recursive parked(capability) as (
         select min(capability) from dispatch_taskstate where status = 'manual'
         union all
-        select (select min(capability) from dispatch_taskstate where status = 'manual' and capability > parked.capability)
+        select (select min(capability) from dispatch_taskstate
+                where status = 'manual' and capability > parked.capability)
         from parked where capability is not null
     )
     select capability from parked where capability is not null

@@ -5,7 +5,7 @@ import contextlib
 
 from dispatch import models
 from dispatch.models import Principal
-from dispatch.rules import lifecycle
+from dispatch.rules import ids, lifecycle
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Submission
 from dispatch.rules.task import AT_REST, FINAL, Task
@@ -52,7 +52,7 @@ async def get(principal: Principal, task_id: str, wait: float = 0) -> Task:
 async def submit_and_wait(
     principal: Principal, submission: Submission, wait: float, ambient_trace_id: str | None = None
 ) -> Admitted:
-    task_id = submission.task_id = submission.task_id or intake.new_id()
+    task_id = submission.task_id = submission.task_id or ids.task_id()
     with watchers.rested.watch(task_id) as rested:
         task, created = await intake.submit(principal, submission, ambient_trace_id)
         # The task is committed, so a failure from here on must not hide that.

@@ -14,7 +14,7 @@ from dispatch.store.database import Connection
 from dispatch.store.index import index
 
 # One index probe for each lane, however long it is.
-_LANES = """
+LANES = """
     lanes as (
         (select lane, route from dispatch_ready where due_at is null order by lane, seq limit 1)
         union all
@@ -31,7 +31,7 @@ _OTHERS_SLOTS = """
     ) slots group by 1, 2
 """
 _SURVEY = f"""
-    with recursive {_LANES}
+    with recursive {LANES}
     select
         (select coalesce(json_agg(json_build_array(route, head.seqs, head.sizes)), '[]')::text from lanes, lateral (
             select array_agg(seq) as seqs, array_agg(size) as sizes from (
@@ -54,7 +54,8 @@ _PROMOTE = """
 """
 _WAITING_SINCE = """
     select seq from (
-        select seq, since from dispatch_ready where due_at is null and lane = %(lane)s::bigint order by lane, seq limit 2000
+        select seq, since from dispatch_ready where due_at is null and lane = %(lane)s::bigint order by lane, seq
+        limit 2000
     ) first where since <= %(since)s limit 200
 """
 
@@ -94,7 +95,7 @@ async def promote(now: datetime) -> None:
 
 
 async def waiting_lanes() -> list[Lane]:
-    rows = await database.fetch(f"with recursive {_LANES} select route from lanes")
+    rows = await database.fetch(f"with recursive {LANES} select route from lanes")
     return [lanes.read_lane(route) for (route,) in rows]
 
 

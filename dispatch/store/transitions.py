@@ -118,7 +118,8 @@ def _entry(change: Change, action: str) -> entries.Entry:
     if state.fallback_path:
         entry.fallback_path = [*state.fallback_path, state.capability]
     if state.reason or change.detail:
-        entry.detail = detail_text({"reason": state.reason, **(change.detail or {})})
+        until = {"until": state.due_at.isoformat()} if state.due_at else {}
+        entry.detail = detail_text({"reason": state.reason, **until, **(change.detail or {})})
     return entry
 
 

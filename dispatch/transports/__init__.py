@@ -1,6 +1,6 @@
 """How a task reaches an agent. Each kind of agent but `pull` has a module here, with `deliver`."""
 
-import functools
+import asyncio
 import importlib
 from collections.abc import Awaitable, Callable
 
@@ -8,10 +8,11 @@ from dispatch.rules.outcomes import Outcome
 from dispatch.transports.delivery import Delivery
 
 Deliver = Callable[[Delivery], Awaitable[Outcome]]
+_loaded: dict[str, Deliver] = {}
 
 
-@functools.cache
-def for_kind(kind: str) -> Deliver:
-    """Imports on first use, because the protocols' libraries are large."""
-    deliver: Deliver = importlib.import_module(f"{__name__}.{kind}").deliver
-    return deliver
+async def for_kind(kind: str) -> Deliver:
+    """Imports on first use, and off the loop, because the protocols' libraries are large."""
+    if kind not in _loaded:
+        _loaded[kind] = (await asyncio.to_thread(importlib.import_module, f"{__name__}.{kind}")).deliver
+    return _loaded[kind]

@@ -20,7 +20,7 @@ from dispatch.transports.guard import guarded_socket
 IDLE_SECONDS = 1
 CONNECT_SECONDS = 5
 
-_delivery: contextvars.ContextVar[Delivery | None] = contextvars.ContextVar("delivery", default=None)
+sending: contextvars.ContextVar[Delivery | None] = contextvars.ContextVar("delivery", default=None)
 _sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
 _url = functools.lru_cache(maxsize=16384)(URL)
 
@@ -30,7 +30,7 @@ class _Connector(aiohttp.TCPConnector):
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
-        if (delivery := _delivery.get()) is not None:
+        if (delivery := sending.get()) is not None:
             try:
                 delivery.commit_to_send()
             except BaseException:
@@ -57,11 +57,14 @@ async def close() -> None:
         await open_session.close()
 
 
-async def post(delivery: Delivery, body: bytes, headers: Mapping[str, str]) -> Outcome:
-    _delivery.set(delivery)
+async def post(delivery: Delivery, body: bytes, headers: Mapping[str, str], *, receipts: bool = True) -> Outcome:
+    """An agent that sends no `receipts` is done when it answers 202."""
+    sending.set(delivery)
     url = _url(delivery.attempt.endpoint or "")
     async with session().post(url, data=body, headers=headers, allow_redirects=False) as response:
         text = await read_text(response)
+    if response.status == 202 and not receipts:
+        return outcomes.success(text, 202)
     return outcomes.classify(response.status, text, response.headers.get("Retry-After"), delivery.attempt.started_at)
 
 

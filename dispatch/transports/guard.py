@@ -1,6 +1,7 @@
 """The address guard, applied to URLs as they are registered and to sockets as they are opened."""
 
 import contextlib
+import errno
 import functools
 import ipaddress
 import socket
@@ -25,7 +26,7 @@ def _is_loopback(host: str) -> bool:
 def check_address(address: str) -> None:
     on_loopback = _is_loopback(settings.REACH_HOST)
     if why := address_refusal(address, listens_on_loopback=on_loopback, allowed=settings.REACH_ENDPOINT_ALLOW):
-        raise AddressNotAllowed(why)
+        raise AddressNotAllowed(errno.EACCES, why)
 
 
 def guarded_socket(target: AddrInfoType) -> socket.socket:
@@ -50,4 +51,4 @@ def check_endpoint(endpoint: str) -> None:
         with contextlib.suppress(socket.gaierror, UnicodeError):  # a name, then
             check_address(str(socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][4][0]))
     except AddressNotAllowed as error:
-        raise Problem("endpoint_not_allowed", f"`endpoint`: {error}.") from None
+        raise Problem("endpoint_not_allowed", f"`endpoint`: {error.strerror}.") from None

@@ -1,12 +1,11 @@
 """One round of routing: from a survey of the lanes to the attempts that will be committed."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 from dispatch.models import Agent
-from dispatch.rules import attempts, lanes, lifecycle
+from dispatch.rules import attempts, ids, lanes, lifecycle
 from dispatch.rules.lanes import Lane
 from dispatch.rules.routing import Load, Ranked, Wanted
 from dispatch.rules.task import WAITING, Attempt, Change, Task
@@ -90,7 +89,7 @@ class Claim:
         attempt = Attempt(
             seq=state.seq,
             number=state.attempt_count + 1,
-            attempt_id=_random_uuid(),
+            attempt_id=ids.random_id(),
             agent_id=agent.agent_id,
             owner=agent.owner_id,
             capability=state.capability,
@@ -108,9 +107,3 @@ class Claim:
         if not pulls:
             self.budget.take(agent.agent_id, state.capability, task.request.size)
         return attempts.start(task, attempt)
-
-
-def _random_uuid() -> str:
-    """A third of the cost of `str(uuid.uuid4())`."""
-    digits = os.urandom(15).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"

@@ -82,7 +82,7 @@ class Courier:
 
 async def _deliver(delivery: Delivery) -> Outcome:
     try:
-        deliver = transports.for_kind(delivery.agent.kind)
+        deliver = await transports.for_kind(delivery.agent.kind)
         async with asyncio.timeout(delivery.policy.timeout_ms / 1000):
             return await deliver(delivery)
     except Withheld as why:

@@ -68,7 +68,7 @@ async def _settle_one(task: Task, number: int | None, orphaned: bool) -> None:
             outcome = WORKER_DIED
         elif attempt.expires_at is not None and attempt.expires_at <= now:
             outcome = NOT_COLLECTED if attempt.offered else NO_RECEIPT
-        return outcome and attempts.settle(current, attempt, outcome, index, now)
+        return attempts.settle(current, attempt, outcome, index, now) if outcome else None
 
     attempt = task.attempts[number - 1]
     if attempt.offered:  # first, so that the task is not offered straight back

@@ -15,7 +15,7 @@ _FORGET_AFTER = timedelta(seconds=10)
 
 
 class Vigil:
-    """The clock runs for a whole lane and in memory, so a backlog costs no writes. A restart only lengthens the wait."""
+    """The clock runs for a whole lane and in memory, so a backlog costs no writes. A restart lengthens the wait."""
 
     def __init__(self) -> None:
         self._deserted: dict[Lane, tuple[datetime, datetime]] = {}  # since when, and when last seen so
