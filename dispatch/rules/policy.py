@@ -123,5 +123,9 @@ def patched(overrides: dict[str, Any], changes: dict[str, Any], kind: type[Polic
         raise Problem("invalid_request", f"Unknown field `{unknown[0]}`; use {', '.join(kind.__struct_fields__)}.")
     merged = overrides | changes
     if isinstance(changes.get("weights"), dict):
-        merged["weights"] = overrides.get("weights", {}) | changes["weights"]
-    return {name: value for name, value in merged.items() if value is not None}
+        merged["weights"] = _without_nulls(overrides.get("weights", {}) | changes["weights"]) or None
+    return _without_nulls(merged)
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
