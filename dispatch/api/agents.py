@@ -88,7 +88,7 @@ def remove_agent(request: Request, agent_id: str, query: Leaving, body: LeavingB
 async def claim_tasks(request: Request, agent_id: str, query: Claim, body: ClaimBody) -> Page[dict[str, Any]]:
     """Collect deliveries for a pull agent. Repeating a call with its `claim_id` returns the same ones."""
     query.claim_id = query.claim_id or body.claim_id
-    return Page(await request.while_connected(pulling.claim(request.principal, agent_id, query)))
+    return Page(await request.while_connected(pulling.claim(request.authenticate, agent_id, query)))
 
 
 @route("POST", "agents/<agent_id>/drain", who="admin")

@@ -40,7 +40,7 @@ class Application:
         except Disconnected:
             return None
         except Exception as error:
-            answer = Response.problem(await as_problem(error, request))
+            return await Response.problem(await as_problem(error, request)).refuse(request, send)
         if isinstance(answer, Response):
             return await answer.send(send)
         if isinstance(answer, Passthrough):

@@ -1,13 +1,16 @@
 """The API's request and response. They are lighter than Django's, whose construction would cost more than a submit."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
 from typing import Any, NamedTuple, TypeVar
 
 from dispatch.models import Principal
 from dispatch.rules import documents
 from dispatch.rules.problems import Problem
+from dispatch.services.authentication import authenticate
 
+_DISCARD_SECONDS = 10
 T = TypeVar("T")
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Any]]
@@ -19,15 +22,20 @@ class Disconnected(Exception):
 
 
 class Request:
-    __slots__ = ("_headers", "principal", "receive", "scope")
+    __slots__ = ("_headers", "_is_read", "principal", "receive", "scope")
     principal: Principal  # unset on a public route
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
-        self.scope, self.receive = scope, receive
+        self.scope, self.receive, self._is_read = scope, receive, False
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
 
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")
+
+    async def authenticate(self) -> Principal:
+        """Ask again after a wait, which the key may not have outlived."""
+        self.principal = await authenticate(self.header(b"authorization"))
+        return self.principal
 
     async def read(self, limit: int) -> bytes:
         chunks, size = [], 0
@@ -38,9 +46,18 @@ class Request:
                 raise Disconnected
             chunks.append(message.get("body", b""))
             size += len(chunks[-1])
-            if size <= limit and not message.get("more_body"):
+            self._is_read = not message.get("more_body")
+            if size <= limit and self._is_read:
                 return b"".join(chunks)
         raise Problem("too_large", f"The request's body may be up to {limit} bytes here.", limit=limit)
+
+    async def discard_rest(self) -> None:
+        """Many clients read no answer until they have sent everything, and lose it if the connection closes first."""
+        if not self._is_read:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_DISCARD_SECONDS):
+                    while (await self.receive()).get("more_body"):
+                        pass
 
     def replaying(self, body: bytes) -> Receive:
         """A `receive` for another ASGI application, once the body has been read."""
@@ -95,6 +112,14 @@ class Response(NamedTuple):
         headers = [(b"content-type", self.content_type.encode("latin-1")), *self.headers] if self.status != 204 else []
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         await send({"type": "http.response.body", "body": self.body})
+
+    async def refuse(self, request: Request, send: Send) -> None:
+        """Answers at once, and keeps the connection while the rest of the request arrives."""
+        headers = [(b"content-type", self.content_type.encode()), (b"content-length", b"%d" % len(self.body))]
+        await send({"type": "http.response.start", "status": self.status, "headers": [*headers, *self.headers]})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        await request.discard_rest()
+        await send({"type": "http.response.body"})
 
 
 class Passthrough(NamedTuple):

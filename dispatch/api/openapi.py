@@ -5,20 +5,23 @@ import inspect
 import re
 from typing import Any
 
-import msgspec
+import msgspec.inspect
+from django.http import HttpResponseBase
 
+from dispatch.api import shapes
 from dispatch.api.messages import Passthrough, Request, Response
 from dispatch.api.routes import PREFIX, Route, all_routes, route
-from dispatch.rules.problems import STATUS
+from dispatch.rules.values import END_OF_TEXT, MIB
 
-_PROBLEM = {
-    "type": "object",
-    "required": ["status", "code", "detail"],
-    "properties": {"status": {"type": "integer"}, "code": {"enum": list(STATUS)}, "detail": {"type": "string"}},
-}
-_REFERENCE = "#/components/schemas/{name}"
 _PART = re.compile(r"<(?:(\w+):)?(\w+)>")
-_OBJECT_FIELDS = ("payload", "context", "metadata")  # read as raw text, so their types say nothing
+_WHO = {"public": "Needs no key.", "key": "Needs a key.", "admin": "Needs an admin's key."}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Without a `task_id`, one is derived from this and the principal, so that a repeat is safe.",
+    "schema": {"type": "string"},
+}
+_BYTES = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @route("GET", "openapi.json", who="public")
@@ -30,54 +33,64 @@ async def get_openapi(request: Request) -> dict[str, Any]:
 @functools.cache
 def document() -> dict[str, Any]:
     routes = [entry for entry in all_routes() if entry.path.startswith(PREFIX)]
-    kinds = list({kind: None for entry in routes for kind in (entry.body_schema, entry.returns) if _is_json(kind)})
-    schemas, components = msgspec.json.schema_components(kinds, ref_template=_REFERENCE)
-    for field in _OBJECT_FIELDS:
-        components["Submission"]["properties"][field] = {"type": "object"}
+    kinds = [kind for entry in routes for kind in (entry.body_schema, entry.returns) if _is_json(kind)]
+    kinds += shapes.Problem, *shapes.referenced
+    schemas, components = msgspec.json.schema_components(kinds, ref_template=shapes.REFERENCE)
+    by_kind = dict(zip(kinds, schemas, strict=True))
     paths: dict[str, dict[str, Any]] = {}
     for entry in sorted(routes, key=lambda entry: entry.path):
-        operation = _operation(entry, dict(zip(kinds, schemas, strict=True)))
-        paths.setdefault(_PART.sub(r"{\2}", entry.path), {})[entry.method.lower()] = operation
-    return {
+        paths.setdefault(_PART.sub(r"{\2}", entry.path), {})[entry.method.lower()] = _operation(entry, by_kind)
+    whole = {
         "openapi": "3.1.0",
         "info": {"title": "Agent-Reach", "version": "1"},
         "paths": paths,
         "components": {
-            "schemas": components | {"Problem": _PROBLEM},
+            "schemas": dict(sorted(components.items())),
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+    # In JSON Schema's dialect `$` lets no line break through, and many client generators know no look-ahead.
+    return dict(msgspec.json.decode(msgspec.json.encode(whole).replace(msgspec.json.encode(END_OF_TEXT)[1:], b'$"')))
 
 
 def _is_json(kind: Any) -> bool:
-    opaque = inspect.isclass(kind) and (
-        kind in (bytes, type(None), Response, Passthrough) or "Response" in kind.__name__
-    )
+    opaque = inspect.isclass(kind) and issubclass(kind, (bytes, type(None), Response, Passthrough, HttpResponseBase))
     return kind is not None and not opaque
 
 
 def _operation(entry: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
     def content(kind: Any) -> dict[str, Any]:
-        return {"application/json": {"schema": schemas[kind]}} if kind in schemas else {"*/*": {}}
+        return {"application/json": {"schema": schemas[kind]}} if kind in schemas else _BYTES
 
     success = {"description": "Done.", **({} if entry.status == 204 else {"content": content(entry.returns)})}
-    problem = {"application/problem+json": {"schema": {"$ref": _REFERENCE.format(name="Problem")}}}
+    responses = {str(entry.status): success}
+    if entry.status == 201 and inspect.signature(entry.view).return_annotation is Response:  # it chooses its status
+        responses = {"201": success | {"description": "New."}, "200": success | {"description": "It existed before."}}
+    problem = {
+        "description": "A problem.",
+        "content": {"application/problem+json": {"schema": schemas[shapes.Problem]}},
+    }
     operation = {
         "operationId": entry.view.__name__,
         "summary": inspect.getdoc(entry.view) or "",
-        "description": {"public": "Needs no key.", "key": "Needs a key.", "admin": "Needs an admin's key."}[entry.who],
+        "description": _WHO[entry.who],
         "tags": [entry.path.removeprefix(PREFIX).partition("/")[0]],
         "security": [] if entry.who == "public" else [{"key": []}],
         "parameters": _parameters(entry),
-        "responses": {
-            str(entry.status): success,
-            **({"200": success} if entry.status == 201 and entry.method == "POST" else {}),
-            "default": {"description": "A problem, as in RFC 9457.", "content": problem},
-        },
+        "responses": responses | {"default": problem},
     }
-    if entry.body_schema is not None:
-        operation["requestBody"] = {"content": content(entry.body_schema)}
+    if (body := entry.body_schema) is not None:
+        operation["requestBody"] = {
+            "description": f"Up to {entry.max_body // MIB} MiB.",
+            "required": body is bytes or _needs_a_field(body),
+            "content": content(body),
+        }
     return operation
+
+
+def _needs_a_field(kind: Any) -> bool:
+    """An empty body is read as `{}`."""
+    return msgspec.inspect.is_struct_type(kind) and any(field.required for field in msgspec.structs.fields(kind))
 
 
 def _parameters(entry: Route) -> list[dict[str, Any]]:
@@ -90,4 +103,4 @@ def _parameters(entry: Route) -> list[dict[str, Any]]:
         for name, schema in query["properties"].items():
             plain = next((option for option in schema.get("anyOf", ()) if option != {"type": "null"}), schema)
             parameters.append({"name": name, "in": "query", "required": name in query["required"], "schema": plain})
-    return parameters
+    return [*parameters, _IDEMPOTENCY_KEY] if entry.view.__name__ in ("submit_task", "call_tool") else parameters

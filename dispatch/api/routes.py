@@ -18,6 +18,7 @@ from dispatch.rules.problems import Problem
 from dispatch.rules.values import MAX_BATCH, MIB, Label, Strict, convert, invalid
 
 PREFIX = "/api/v1/"
+_LONGEST_ROUTE = 500  # characters; strangers choose what the cache holds
 T = TypeVar("T")
 View = TypeVar("View", bound=Callable[..., Any])
 Limit = Annotated[int, msgspec.Meta(ge=1, le=MAX_BATCH)]
@@ -73,8 +74,7 @@ def read_json(sent: bytes | msgspec.Raw, kind: Any) -> Any:
     except msgspec.ValidationError as error:
         raise invalid(error) from None
     except documents.UNREADABLE as error:
-        hint = "It must be UTF-8, without NaN, Infinity or lone surrogates"
-        raise Problem("invalid_json", f"The body is not valid JSON: {error}. {hint}.") from None
+        raise documents.unreadable("The body", error) from None
 
 
 def read_body(sent: bytes, kind: Any) -> Any:
@@ -120,9 +120,13 @@ def all_routes() -> list[Route]:
     return sorted(_routes, key=lambda entry: entry.path.count("<"))  # "tasks/batch" before "tasks/<task_id>"
 
 
-@functools.lru_cache(maxsize=4096)
 def resolve(method: str, path: str) -> tuple[Route, dict[str, Any]] | None:
     """None if no route has this path."""
+    return _resolve(method, path) if len(method) + len(path) <= _LONGEST_ROUTE else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _resolve(method: str, path: str) -> tuple[Route, dict[str, Any]] | None:
     path, allowed = path.removesuffix("/"), []
     for entry in all_routes() if min(path, default=" ") >= " " else ():
         if match := entry.pattern.match(path):

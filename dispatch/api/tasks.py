@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 from typing import Annotated, Any
 
-import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
+from dispatch.api import batches, shapes
 from dispatch.api.handler import as_problem
 from dispatch.api.messages import Request, Response
 from dispatch.api.routes import Limit, Page, Serial, read_body, read_json, route
@@ -20,17 +20,20 @@ from dispatch.services.receipts import Acknowledgement
 from dispatch.services.task_lists import TaskFilter
 from dispatch.services.task_views import TaskGlimpse, TaskView, describe_all
 
+_SEEN_TASK = Annotated[Any, shapes.any_of(TaskView, TaskGlimpse)]
+
 
 class Waiting(Strict, kw_only=True):
     wait: Wait = 0
 
 
 class Batch(Strict):
-    tasks: Annotated[list[msgspec.Raw], Meta(max_length=MAX_BATCH)]
-
-
-class DocumentedBatch(Strict):
     tasks: Annotated[list[Submission], Meta(max_length=MAX_BATCH)]
+
+
+class BatchReply(Struct):
+    items: list[Annotated[Any, shapes.any_of(TaskView, TaskGlimpse, shapes.Problem)]]
+    next: None
 
 
 class TaskPaging(Strict, kw_only=True):
@@ -43,7 +46,7 @@ class TaskQuery(TaskFilter, kw_only=True):
     limit: Limit = 100
 
 
-@route("POST", "tasks", who="key", returns=TaskView, status=201, max_body=3 * MIB)
+@route("POST", "tasks", who="key", returns=_SEEN_TASK, status=201, max_body=3 * MIB)
 async def submit_task(request: Request, body: Submission, query: Waiting) -> Response:
     """Submit a task. A duplicate answers 200 with the first task."""
     principal, trace_id = request.principal, trace_id_of(request.header(b"traceparent"))
@@ -58,19 +61,19 @@ async def submit_task(request: Request, body: Submission, query: Waiting) -> Res
     return Response.json(view, 201 if admitted.created else 200)
 
 
-@route("POST", "tasks/batch", who="key", max_body=32 * MIB, body_schema=DocumentedBatch)
-async def submit_batch(request: Request, body: Batch) -> Page[Any]:
+@route("POST", "tasks/batch", who="key", returns=BatchReply, max_body=32 * MIB, body_schema=Batch)
+async def submit_batch(request: Request, body: bytes) -> Page[Any]:
     """Submit up to 1,000 tasks. `items` holds a task or a problem for each, in order."""
     principal, trace_id = request.principal, trace_id_of(request.header(b"traceparent"))
 
-    async def one(sent: msgspec.Raw) -> Any:
+    async def one(sent: bytes) -> Any:
         try:
             admitted = await intake.submit(principal, read_json(sent, Submission), trace_id)
             return await tasks.present_admitted(principal, admitted)
         except Exception as error:
             return (await as_problem(error, request)).document()
 
-    return Page(await asyncio.gather(*map(one, body.tasks)))
+    return Page([item for group in batches.groups(body) for item in await asyncio.gather(*map(one, group))])
 
 
 @route("GET", "tasks", who="key")
@@ -81,11 +84,12 @@ async def list_tasks(request: Request, query: TaskQuery) -> Page[TaskView]:
     return Page(await describe_all(found), None if cursor is None else str(cursor))
 
 
-@route("GET", "tasks/<task_id>", who="key", returns=TaskView)
+@route("GET", "tasks/<task_id>", who="key", returns=_SEEN_TASK)
 async def get_task(request: Request, task_id: str, query: Waiting) -> TaskView | TaskGlimpse:
     """Read a task. `wait` returns as soon as it is final or `manual`."""
     reading = tasks.get(request.principal, task_id, query.wait)
-    return await tasks.present(request.principal, await (request.while_connected(reading) if query.wait else reading))
+    task = await (request.while_connected(reading) if query.wait else reading)
+    return await tasks.present(await request.authenticate(), task)
 
 
 @route("POST", "tasks/<task_id>/cancel", who="key", returns=TaskView)

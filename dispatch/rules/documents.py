@@ -1,19 +1,33 @@
 """JSON that must arrive as it was sent. It travels as text, and is parsed only to be checked."""
 
 import hashlib
-import json
+import re
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import msgspec
 
 from dispatch.rules.problems import Problem
-from dispatch.rules.values import MAX_NESTING
+from dispatch.rules.values import MAX_BODY_BYTES, MAX_NESTING
 
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
 _canonical = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 UNREADABLE = (ValueError, RecursionError, InvalidOperation)  # msgspec's errors and bad UTF-8 are ValueErrors
+
+# An unclosed string matches too, or the search would start again at each of its quotes.
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
+_MOST_TOKENS = MAX_BODY_BYTES // 2  # more than a result can hold
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\\\|(?P<lone>\\ud[89a-f])", re.IGNORECASE)
+
+
+def unreadable(what: str, error: Exception) -> Problem:
+    if isinstance(error, RecursionError):
+        return _nested(what)
+    cause = "a number is out of range" if isinstance(error, InvalidOperation) else error
+    hint = "It must be UTF-8, without NaN, Infinity or lone surrogates"
+    return Problem("invalid_json", f"{what} is not valid JSON: {cause}. {hint}.")
 
 
 def raw(text: str | None) -> msgspec.Raw | None:
@@ -29,12 +43,23 @@ def read_object(sent: bytes, field: str) -> dict[str, Any]:
     try:
         value = decode(sent)
     except UNREADABLE as error:
-        raise Problem("invalid_json", f"`{field}` is not readable JSON: {error}.") from None
+        raise unreadable(f"`{field}`", error) from None
     if not isinstance(value, dict):
         raise Problem("invalid_request", f"`{field}` must be a JSON object.")
     if _too_deep(value, sent):
-        raise Problem("invalid_request", f"`{field}` is nested deeper than {MAX_NESTING} levels; flatten it.")
+        raise _nested(f"`{field}`")
     return value
+
+
+def encode_object(value: dict[str, Any], field: str) -> bytes:
+    """For an object that came already parsed, and is held to the same depth."""
+    try:
+        sent = encode(value)
+    except UNREADABLE as error:
+        raise unreadable(f"`{field}`", error) from None
+    if _too_deep(value, sent):
+        raise _nested(f"`{field}`")
+    return sent
 
 
 def result_json(text: str) -> str:
@@ -53,20 +78,24 @@ def result_json(text: str) -> str:
 def repaired(text: str) -> str:
     """The JSON text with NaN, Infinity and lone surrogates, which Python emits, turned into escaped text."""
     try:
-        decode(text)
+        _skim(text)
     except ValueError:
-        return encode(_escaped(json.loads(text, parse_constant=str, parse_float=Decimal))).decode()
+        return _STRING_OR_CONSTANT.sub(_repair, _escaped(text), _MOST_TOKENS)
     return text
 
 
-def _escaped(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    if isinstance(value, dict):
-        return {_escaped(key): _escaped(item) for key, item in value.items()}
-    return value
+def _repair(token: re.Match[str]) -> str:
+    if not token[0].startswith('"'):
+        return f'"{token[0]}"'
+    return _ESCAPE.sub(lambda escape: "\\" + escape[0] if escape["lone"] else escape[0], token[0])
+
+
+def _escaped(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _nested(what: str) -> Problem:
+    return Problem("invalid_request", f"{what} is nested deeper than {MAX_NESTING} levels; flatten it.")
 
 
 def _too_deep(value: Any, sent: bytes) -> bool:

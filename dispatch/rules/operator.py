@@ -9,7 +9,7 @@ from dispatch.rules import moves
 from dispatch.rules.moves import World
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import FINAL, Change, State, Task, next_revision
-from dispatch.rules.values import CapabilityName, Name, Strict, Text
+from dispatch.rules.values import LEFT_OUT, CapabilityName, JsonObject, Name, Strict, Text
 
 Action = Literal["retry", "complete", "fail", "approve", "deny", "claim", "release", "replay"]
 _ONLY_WITH = {"payload": "retry", "agent_id": "retry", "target_capability": "retry", "result": "complete"}
@@ -18,10 +18,10 @@ _ONLY_WITH = {"payload": "retry", "agent_id": "retry", "target_capability": "ret
 class Resolution(Strict, kw_only=True):
     action: Action
     note: Text = ""
-    payload: msgspec.Raw = msgspec.Raw()
+    payload: JsonObject = LEFT_OUT
     agent_id: Name | None = None
     target_capability: CapabilityName | None = None
-    result: msgspec.Raw = msgspec.Raw()
+    result: msgspec.Raw = LEFT_OUT
     confirm_not_executed: bool = False
     revision: int | None = None  # of the task as the operator saw it; a newer one refuses the action
 

@@ -8,9 +8,12 @@ from msgspec import Meta
 from dispatch.rules import outcomes
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.values import (
+    LEFT_OUT,
     MAX_BATCH,
     CapabilityName,
     Count,
+    JsonObject,
+    JsonObjectOrNull,
     Label,
     Labels,
     Moment,
@@ -32,13 +35,13 @@ class Submission(Strict, kw_only=True):
     """`payload`, `context` and `metadata` are JSON objects, kept as they were sent."""
 
     target_capability: CapabilityName
-    payload: msgspec.Raw
+    payload: JsonObject
     task_id: Name | None = None
     business_key: Label | None = None
     trace_id: Label | None = None
     parent_task_id: Name | None = None
-    context: msgspec.Raw = ABSENT
-    metadata: msgspec.Raw = ABSENT
+    context: JsonObjectOrNull = LEFT_OUT
+    metadata: JsonObjectOrNull = LEFT_OUT
     version: Label | None = None
     skills: Annotated[list[CapabilityName], Meta(max_length=100)] = []
     source: Name | None = None
@@ -95,8 +98,8 @@ class Claim(Strict, kw_only=True):
 class Receipt(Strict, kw_only=True):
     attempt_id: Label
     status: Literal["succeeded", "failed", "unknown", "running"]
-    result: msgspec.Raw = ABSENT
-    error: Any = None
+    result: msgspec.Raw = LEFT_OUT
+    error: msgspec.Raw = LEFT_OUT
     retryable: bool = False
     timeout_ms: PositiveMillis | None = None  # `running`: expect the next receipt within this time
 
@@ -105,6 +108,8 @@ class Receipt(Strict, kw_only=True):
             return Outcome("accepted", wait_ms=self.timeout_ms)
         if self.status == "succeeded":
             return outcomes.success(bytes(self.result).decode())
-        error = self.error if isinstance(self.error, str | None) else msgspec.json.encode(self.error).decode()
+        error = bytes(self.error).decode()
+        if error.startswith(('"', "null")):  # any other JSON is kept as its text
+            error = msgspec.json.decode(error)
         failure: outcomes.Kind = "errored" if self.retryable else "rejected"
         return Outcome("unknown" if self.status == "unknown" else failure, error=error or f"Reported as {self.status}.")

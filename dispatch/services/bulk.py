@@ -16,7 +16,7 @@ from dispatch.rules import documents
 from dispatch.rules.operator import Action, Resolution
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import FINAL, STATUSES
-from dispatch.rules.values import MAX_BATCH, MAX_BODY_BYTES, CapabilityName, Name, Strict, Text
+from dispatch.rules.values import LEFT_OUT, MAX_BATCH, MAX_BODY_BYTES, CapabilityName, Name, Strict, Text
 from dispatch.services import task_lists
 from dispatch.services.task_lists import TaskFilter
 from dispatch.store import clock, jobs
@@ -49,7 +49,7 @@ class Order(Strict, kw_only=True):
     note: Text = ""
     agent_id: Name | None = None
     target_capability: CapabilityName | None = None
-    result: msgspec.Raw = msgspec.Raw()
+    result: msgspec.Raw = LEFT_OUT
 
 
 def statuses_for(action: str) -> tuple[str, ...]:

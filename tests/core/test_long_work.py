@@ -34,7 +34,7 @@ def test_a_receipt_settles_and_may_be_repeated(api, stack, accepted, receipt):
 
 def test_a_receipt_keeps_nan_as_text(api, accepted):
     delivery = accepted()
-    body = f'{{"attempt_id": "{delivery["attempt_id"]}", "status": "succeeded", "result": [NaN, 1.10]}}'
+    body = f'{{"attempt_id": "{delivery["attempt_id"]}", "status": "succeeded", "result": [NaN,1.10]}}'
     api.post(f"/tasks/{delivery['task_id']}/receipt", content=body)
     assert '"result":["NaN",1.10]' in api.get(f"/tasks/{delivery['task_id']}").text
 

@@ -74,7 +74,7 @@ def _prepare(options: dict[str, Any]) -> tuple[Subject, Contract | None]:
         agent = _registered(url, skill)
         secret, skill = secret or agent.signing_secret or "", skill or agent.skills[0]
         if contract := _contract(*split_skill(skill)):
-            contract.check(payload)
+            asyncio.run(contract.check(payload))
     try:
         Webhook(secret)
     except Exception:
