@@ -36,6 +36,7 @@ INSTALLED_APPS = [
 REACH_WORKERS = environment.number("REACH_WORKERS", min(4, max(1, (os.cpu_count() or 1) // 2)), 0, 64)
 REACH_ENDPOINT_ALLOW = environment.networks("REACH_ENDPOINT_ALLOW")
 REACH_SCORER = environment.text("REACH_SCORER", "dispatch.rules.scoring.score")
+REACH_EMBEDDING_MODEL = environment.text("REACH_EMBEDDING_MODEL")
 REACH_TASK_RETENTION_DAYS = environment.number("REACH_TASK_RETENTION_DAYS", 30, 1, 36500)
 REACH_AUDIT_RETENTION_DAYS = environment.number("REACH_AUDIT_RETENTION_DAYS", 365, 1, 36500)
 

@@ -36,11 +36,14 @@ def _stack(folder, postgres, database_url, valkey, webs, workers, env=None):
         _running_stacks.remove(stack)
 
 
+@contextlib.contextmanager
 def _clone_template(postgres):
     name = f"test_{secrets.token_hex(4)}"
     with postgres.connect() as admin:
         admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
-    return postgres.data.database_url(name)
+    yield postgres.data.database_url(name)
+    with postgres.connect() as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +71,7 @@ def db(servers):
 def fresh_db(servers):
     """The ORM on an empty, migrated database of this test's own, with no web or worker."""
     postgres, valkey = servers
-    with _django_on(_clone_template(postgres), valkey.url):
+    with _clone_template(postgres) as database_url, _django_on(database_url, valkey.url):
         yield
 
 
@@ -89,7 +92,7 @@ def stack_factory(servers, tmp_path_factory):
             data = DataDir(tmp_path_factory.mktemp("stack"))
             valkey = cleanup.enter_context(Valkey(data))
             postgres = cleanup.enter_context(Postgres(data)) if own_postgres else servers[0]
-            database_url = postgres.url if own_postgres else _clone_template(postgres)
+            database_url = postgres.url if own_postgres else cleanup.enter_context(_clone_template(postgres))
             cleanup.enter_context(_django_on(database_url, valkey.url))
             if own_postgres:
                 call_command("migrate", verbosity=0)
