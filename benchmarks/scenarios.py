@@ -1,0 +1,149 @@
+"""Each scenario gets a new service and returns its figures."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from benchmarks.service import Service
+from benchmarks.traffic import Traffic, until
+
+Figures = dict[str, Any]
+SUSTAINED_MINUTES = int(os.environ.get("BENCH_MINUTES", 10))
+STORED_TASKS = int(os.environ.get("BENCH_STORED", 1_000_000))
+
+
+async def _at_full_load(traffic: Traffic, count: int = 60_000, **how: Any) -> Figures:
+    before = traffic.service.cpu_seconds()
+    rate = await traffic.saturate(traffic.tasks(), count, **how)
+    spent = traffic.service.cpu_seconds() - before
+    return {
+        "tasks_per_s": rate,
+        "cpu_us_per_task": {part: round(seconds / count * 1e6) for part, seconds in spent.items()},
+    }
+
+
+async def throughput(service: Service) -> Figures:
+    """One task a request, over 64 connections."""
+    return await _at_full_load(await Traffic(service).start())
+
+
+async def two_workers(service: Service) -> Figures:
+    """The same with a second worker."""
+    return await throughput(service)
+
+
+async def many_agents(service: Service) -> Figures:
+    """The same with 5,000 agents."""
+    return await _at_full_load(await Traffic(service).start(agents=5000))
+
+
+async def batch(service: Service) -> Figures:
+    """500 tasks a request."""
+    return await _at_full_load(await Traffic(service).start(), 100_000, connections=2, batch=500)
+
+
+async def paced(service: Service) -> Figures:
+    """An open loop at 50 and at 2,000 tasks a second."""
+    traffic = await Traffic(service).start()
+    figures: Figures = {rate: await traffic.pace(traffic.tasks(), int(rate), 10) for rate in ("50", "2000")}
+    share = "sum(value) filter (where detail = 'hit') / sum(value)"
+    return figures | {
+        "index_hit_rate": service.ask(f"select {share} from dispatch_tally where (span, metric) = (0, 'index')")
+    }
+
+
+async def in_flight(service: Service) -> Figures:
+    """10,000 slow deliveries in one worker, with a fast capability beside them."""
+    traffic = await Traffic(service).start()
+    await traffic.register(await traffic.connect(), "thinker", ["think"], max_concurrency=10_000)
+    await traffic.flood(traffic.tasks("think", seconds=20), 10_000, connections=2, batch=500)
+    await until(lambda: traffic.agent.in_flight >= 10_000)
+    fast = await traffic.pace(traffic.tasks(), 200, 8)
+    return {"in_flight": traffic.agent.in_flight, "worker_mb": round(service.megabytes()["worker"]), "fast": fast}
+
+
+async def backlog(service: Service) -> Figures:
+    """Full load, before and after a million tasks pile up on a paused capability."""
+    traffic = await Traffic(service).start()
+    before = await _at_full_load(traffic)
+    await traffic.configure("held", paused=True)
+    await traffic.flood(traffic.tasks("held"), 1_000_000, connections=2, batch=1000)
+    return {"before": before, "after": await _at_full_load(traffic)}
+
+
+async def history(service: Service) -> Figures:
+    """Full load on top of stored tasks."""
+    arguments = "-m", "benchmarks.seed", "--tasks", str(STORED_TASKS)
+    seeding = await asyncio.create_subprocess_exec(sys.executable, *arguments, env=service.env, stdout=sys.stderr)
+    assert await seeding.wait() == 0
+    return {"stored": STORED_TASKS, **await _at_full_load(await Traffic(service).start())}
+
+
+async def sustained(service: Service) -> Figures:
+    """Full load for minutes on end."""
+    traffic, minutes = await Traffic(service).start(), []
+    for _ in range(SUSTAINED_MINUTES):
+        started, answered = time.monotonic(), traffic.agent.answered
+        while time.monotonic() - started < 60:
+            await traffic.saturate(traffic.tasks(), 20_000)
+        rate, memory = (traffic.agent.answered - answered) / (time.monotonic() - started), service.megabytes()
+        minutes.append(
+            {"tasks_per_s": round(rate), "web_mb": round(memory["web"]), "worker_mb": round(memory["worker"])}
+        )
+    stored = service.ask("select pg_database_size(current_database())")
+    return {"minutes": minutes, "tasks": traffic.agent.answered, "bytes_per_task": stored // traffic.agent.answered}
+
+
+async def variety(service: Service) -> Figures:
+    """Tasks a second for other sizes and features."""
+    traffic = await Traffic(service).start()
+    tasks, connection = traffic.tasks, await traffic.connect()
+    for name in ("single", "checked", "flaky"):
+        await traffic.register(connection, name, [name], max_concurrency=1000)
+    properties = {"text": {"type": "string", "pattern": "^[a-p ]*$"}, "sent_at": {"type": "number", "minimum": 0}}
+    await traffic.configure("checked", input_schema={"properties": properties, "required": list(properties)})
+    await traffic.configure("flaky", backoff_base_ms=0)
+    await (await traffic.connect(admin=True)).request("PUT", "routing", {"breaker_failures": 1_000_000})
+    plain = tasks()
+    return {
+        "100_B": await traffic.saturate(tasks(size=100), 20_000),
+        "7_kB": await traffic.saturate(tasks(size=7000), 10_000),
+        "90_kB": await traffic.saturate(tasks(size=90_000), 2000, connections=16),
+        "1_MB": await traffic.saturate(tasks(size=1_000_000), 200, connections=4),
+        "wait": await traffic.saturate(plain, 15_000, wait=True),
+        "one_agent": await traffic.saturate(tasks("single"), 20_000),
+        "schema": await traffic.saturate(tasks("checked"), 20_000),
+        "business_key": await traffic.saturate(lambda: plain() | {"business_key": "order"}, 20_000),
+        "one_retry_each": await traffic.saturate(tasks("flaky", failures=1), 10_000),
+    }
+
+
+async def idle(service: Service) -> Figures:
+    """A warm start, and then nothing to do."""
+    service.stop()
+    start = service.start()
+    await asyncio.sleep(10)
+    before = service.cpu_seconds()
+    await asyncio.sleep(30)
+    spent = service.cpu_seconds() - before
+    return {
+        "warm_start_s": round(start, 2),
+        "percent_of_a_core": {part: round(seconds / 30 * 100, 2) for part, seconds in spent.items()},
+        "megabytes": round(service.megabytes().total()),
+    }
+
+
+async def doors(service: Service) -> Figures:
+    """REST, the SDK, pull agents, MCP and A2A. It prints a table of its own."""
+    key = service.command("key", "admin", "--admin")
+    process = await asyncio.create_subprocess_exec(sys.executable, "-m", "benchmarks.doors", service.url, key)
+    return {"exit_code": await process.wait()}
+
+
+ALL: list[Callable[[Service], Awaitable[Figures]]] = [
+    *(throughput, two_workers, many_agents, batch, paced, in_flight),
+    *(variety, doors, idle, backlog, history, sustained),
+]
