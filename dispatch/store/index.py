@@ -82,7 +82,7 @@ class Index:
             return None
         key = capability, version if version in policy.version_schemas else None
         if (contract := self._contracts.get(key)) is None:
-            contract = self._contracts[key] = Contract(schema)
+            contract = self._contracts[key] = Contract(schema, stored=True)
         return contract
 
     def may_call(self, principal: str, capability: str) -> bool:
