@@ -38,7 +38,7 @@ class Filtered:
         query = request.GET.copy()
         query.pop("cursor", None)
         self.query = query.urlencode()
-        # Put a value after `by[name]` to filter by it too. `{% querystring %}` in every cell would double a page's cost.
+        # Put a value after `by[name]` to filter by it too. `{% querystring %}` in every cell would be slow.
         self.by = {}
         for name in values:
             others = query.copy()

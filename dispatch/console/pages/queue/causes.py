@@ -25,7 +25,7 @@ _CAUSES = f"""
     ), cap as (select greatest({_ROWS_COUNTED} / greatest(count(*), 1), 20) as most from causes)
     select causes.*, least(counted.count, cap.most), counted.count > cap.most, first.since, first.error
     from causes, cap, lateral (
-        select count(*) from (select from dispatch_taskstate where {_OF_CAUSE} {_IN_ORDER} limit cap.most + 1) some_tasks
+        select count(*) from (select from dispatch_taskstate where {_OF_CAUSE} {_IN_ORDER} limit cap.most + 1) tasks
     ) counted, lateral (
         select since, left(error, 200) as error from dispatch_taskstate where {_OF_CAUSE} {_IN_ORDER} limit 1
     ) first
