@@ -13,7 +13,8 @@ from audit.models import Head, Seal
 _CHAIN_LOCK = 0x61756469  # "audi"
 
 # The binary form of a row does not depend on the session's time zone or number format, as its text would.
-# Changing these columns would break every existing seal.
+# Changing these columns would break every existing seal. Without its own ORDER BY, the aggregate would get
+# rows in whatever order suits the DISTINCTs beside it.
 _CONTENTS = """
     SELECT max(id) AS last_id, count(*) AS entries, min(at) AS oldest_at, max(at) AS newest_at,
            array_agg(DISTINCT principal) AS principal, array_agg(DISTINCT capability) AS capability,
@@ -22,7 +23,7 @@ _CONTENTS = """
            encode(sha256(string_agg(record_send(ROW(
                id, at, action, principal, tenant, capability, task_seq, task_id, trace_id, agent_id,
                status, outcome, duration_ms, fallback_path, summary, detail
-           )), '')), 'hex') AS digest
+           )), '' ORDER BY id)), 'hex') AS digest
     FROM (SELECT * FROM audit_entry WHERE id > %s AND id <= %s ORDER BY id LIMIT %s) entry
 """
 
