@@ -52,19 +52,8 @@ def remote_name(details: dict[str, Any], capability: str) -> str:
 
 
 def _usable(schema: dict[str, Any] | None) -> dict[str, Any] | None:
-    """What we cannot check, such as a pattern that looks ahead, is left for the server to check."""
-    for candidate in (schema, _without_patterns(schema)) if schema else ():
-        with contextlib.suppress(Problem):
-            Contract(candidate)
-            return dict(candidate)
-    return None
-
-
-def _without_patterns(schema: Any) -> Any:
-    if isinstance(schema, list):
-        return [_without_patterns(item) for item in schema]
-    if not isinstance(schema, dict):
+    """A schema that we cannot apply, such as one with a remote reference, is left for the server to check."""
+    with contextlib.suppress(Problem):
+        Contract(schema or {})
         return schema
-    return {
-        key: _without_patterns(item) for key, item in schema.items() if key != "pattern" or not isinstance(item, str)
-    }
+    return None

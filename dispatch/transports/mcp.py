@@ -1,5 +1,6 @@
 """An MCP server over streamable HTTP. Each delivery has a session of its own, so callers share no server state."""
 
+import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator
@@ -47,7 +48,7 @@ async def inspect(endpoint: str, credentials: dict[str, str]) -> Inspection:
             found += (offers.Offered(tool.name, tool.description or "", tool.input_schema) for tool in page.tools)
             if not (cursor := page.next_cursor):
                 break
-    return offers.inspection(found)
+    return await asyncio.to_thread(offers.inspection, found)  # compiling schemas blocks
 
 
 async def probe(agent: Agent) -> None:

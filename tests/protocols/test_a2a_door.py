@@ -4,8 +4,10 @@ from a2a import types
 from a2a.client.card_resolver import parse_agent_card
 from a2a.types import TaskState
 from a2a.utils import errors
+from django.utils import timezone
 from google.protobuf.json_format import MessageToDict
 
+from dispatch.models import ApiKey
 from tests.support import Reply
 from tests.support.protocols import a2a_client, a2a_request, mcp_client
 
@@ -64,6 +66,16 @@ async def test_a_parked_task_is_followed_to_its_end(stack, api, admin, echo):
         assert (await anext(events)).task.id == task.id
         admin.ok("POST", f"/tasks/{task.id}/resolve", {"action": "approve"})
         assert [event async for event in events][-1].status_update.status.state == TaskState.TASK_STATE_COMPLETED
+
+
+async def test_a_stream_ends_with_its_key(stack, api, name, echo):
+    echo.reply = Reply(hang=True)
+    async with a2a_client(stack.url, api.key) as client:
+        events = client.send_message(a2a_request(echo.capability, {}))
+        await anext(events)
+        ApiKey.objects.filter(principal=name).update(revoked_at=timezone.now())
+        with pytest.raises(errors.A2AError, match="revoked"):
+            [event async for event in events]
 
 
 async def test_cancel_list_and_other_principals(stack, api, name, echo):

@@ -94,6 +94,6 @@ def test_embeddings_find_what_shares_no_word(new_stack):
     for capability, description in CATALOGUE.items():
         admin.ok("PUT", f"/capabilities/{capability}", {"description": description})
     assert admin.ok("GET", "/discover", q="tiket")["items"]  # by words, while the model loads
-    assert not search.rank("will it rain tomorrow", ENTRIES)
-    found = wait_for(lambda: admin.ok("GET", "/discover", q="will it rain tomorrow")["items"], 90)
-    assert found[0]["name"] == "getWeatherForecast"
+    assert not search.rank("reimburse the buyer", ENTRIES)
+    found = wait_for(lambda: admin.ok("GET", "/discover", q="reimburse the buyer")["items"], 90)
+    assert found[0]["name"] == "order.refund"

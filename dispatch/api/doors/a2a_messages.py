@@ -13,6 +13,7 @@ from dispatch.rules import documents, ids
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import ABSENT, Submission
 from dispatch.rules.tool_definitions import arguments_schema
+from dispatch.rules.values import CapabilityName, convert
 from dispatch.services import discovery
 from dispatch.store.index import index
 from dispatch.transports.a2a_parts import with_integers
@@ -58,7 +59,7 @@ async def read_submission(visit: Visit, message: Message) -> Submission:
 async def _capability(visit: Visit, metadata: dict[str, Raw]) -> str:
     for key in _NAMING_KEYS:
         if key in metadata:
-            return str(read_json(metadata[key], str))
+            return str(convert(read_json(metadata[key], Any), CapabilityName, field=key))
     await index.refresh()
     if len(names := discovery.callable_names(visit.principal)) == 1:
         return names[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, NoReturn
 
@@ -22,9 +23,12 @@ from dispatch.api.handler import as_problem
 from dispatch.api.messages import Receive, Scope, Send
 from dispatch.rules.task import AT_REST, FINAL
 from dispatch.rules.values import Name, convert
-from dispatch.services.authentication import authenticate
 
 LOOK_SECONDS = 1  # a stream hears at once when a task comes to rest, and looks for other changes this often
+
+# These log a caller's mistake as an error, quoting its payload. Our own faults are logged by `as_problem`.
+for _logger in ("a2a.server.routes.jsonrpc_dispatcher", "a2a.compat.v0_3.jsonrpc_adapter"):
+    logging.getLogger(_logger).setLevel(logging.CRITICAL)
 
 
 @contextlib.asynccontextmanager
@@ -44,7 +48,6 @@ async def _follow(visit: Visit, view: View, until: frozenset[str]) -> AsyncItera
         if view.status == "manual":
             await asyncio.sleep(LOOK_SECONDS)
         before, view = view.status, await visit.get(view.task_id, LOOK_SECONDS)
-        await authenticate(visit.request.header(b"authorization"))  # a stream ends with its key
         for event in as_events(view) if view.status != before else ():
             yield event
 

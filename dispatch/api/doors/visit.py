@@ -9,6 +9,7 @@ from dispatch.api.messages import Request
 from dispatch.api.routes import read_json
 from dispatch.models import Principal
 from dispatch.rules import documents
+from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Submission
 from dispatch.rules.task import Task
 from dispatch.rules.tracing import trace_id_of
@@ -16,9 +17,8 @@ from dispatch.services import tasks
 from dispatch.services.task_views import TaskGlimpse, TaskView
 
 DEFAULT_WAIT_SECONDS = 30  # well within the 60 s after which common clients and proxies give up
-TASK_KEY = (
-    "agent-reach/task"  # in a protocol's metadata: a task's further fields on the way in, its state on the way out
-)
+# In a protocol's metadata: a task's further fields on the way in, and its state on the way out.
+TASK_KEY = "agent-reach/task"
 View = TaskView | TaskGlimpse
 
 
@@ -38,7 +38,9 @@ class Visit(NamedTuple):
         return await self.show((await tasks.submit_and_wait(self.principal, submission, wait, trace_id)).task)
 
     async def get(self, task_id: str, wait: float = 0) -> View:
-        return await self.show(await tasks.get(self.principal, task_id, wait))
+        task = await tasks.get(self.principal, task_id, wait)
+        await self.request.authenticate()  # the key may have been revoked during the wait
+        return await self.show(task)
 
     async def cancel(self, task_id: str) -> View:
         return await self.show(await tasks.cancel(self.principal, task_id))
@@ -49,7 +51,9 @@ class Visit(NamedTuple):
 
 def submission_of(fields: Mapping[str, Any], metadata: Mapping[str, Raw]) -> Submission:
     """Checked like a REST body. `fields` win over those that the metadata gives."""
-    further = read_json(metadata.get(TASK_KEY, b"{}"), dict[str, Raw])
+    if not (given := bytes(metadata.get(TASK_KEY, b"{}"))).startswith(b"{"):
+        raise Problem("invalid_request", f"`{TASK_KEY}` must be an object of a task's fields.")
+    further = read_json(given, dict[str, Raw])
     submission: Submission = read_json(documents.encode(further | dict(fields)), Submission)
     return submission
 
