@@ -11,7 +11,7 @@ from tests.support import Reply, free_port, wait_for
 
 @pytest.fixture
 def client(stack, api):
-    with AgentReachClient(stack.url, api_key=api.key) as client:
+    with AgentReachClient(stack.url, api_key=api.key, retry_for=5) as client:
         yield client
 
 

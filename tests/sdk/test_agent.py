@@ -122,10 +122,10 @@ def test_calls_inside_a_handler_are_its_children(make_agent, start, client, name
 
     @agent.tool(f"{name}.inner")
     def inner():
-        return [current_task().depth, current_task().trace_id]
+        return [current_task().depth, current_task().trace_id, current_task().source]
 
     start(agent)
-    assert client.reach(f"{name}.outer", trace_id=name).unwrap() == [2, name]
+    assert client.reach(f"{name}.outer", trace_id=name).unwrap() == [2, name, f"{name}-agent"]
 
 
 def test_large_contexts_fields_and_results_travel_as_blobs(either, client, name):
