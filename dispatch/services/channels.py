@@ -52,6 +52,8 @@ def save_channel(actor: str, name: str, fields: ChannelFields) -> ChannelView:
 
     convert(name, Name, field="name")
     _take_turn()
+    if Agent.objects.filter(pk=AGENT_ID).exclude(kind=Agent.Kind.CHANNEL).exists():
+        raise Problem("invalid_request", f"Channels need the agent id `{AGENT_ID}`; remove the agent that has it.")
     channel = Channel.objects.filter(name=name).first()
     before = channel and _audited(channel)
     if channel is None and fields.url is None:

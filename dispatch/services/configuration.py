@@ -58,12 +58,12 @@ def _carry_out(actor: str, plan: Plan, agents: dict[str, tuple[ExternalAgent, In
     for name, wish in plan.principals.items():
         with wish.located():
             access.save_principal(actor, name, **wish.fields)
-    for name, wish in sorted(plan.capabilities.items()):  # the order in which registrations lock them
-        with wish.located():
-            capabilities.update_capability(actor, name, wish.fields)
     for agent_id, wish in plan.agents.items():
         with wish.located():
             external.save(actor, *agents[agent_id])
+    for name, wish in sorted(plan.capabilities.items()):  # the order in which registrations lock them
+        with wish.located():
+            capabilities.update_capability(actor, name, wish.fields)
 
 
 def _credentials() -> dict[str, Any]:

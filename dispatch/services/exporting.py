@@ -54,5 +54,5 @@ def _definition(agent: Agent, skill: str, capabilities: dict[str, Capability]) -
     declared = dict(capabilities[name].declared) if name in capabilities else {}
     if version:
         declared["input_schema"] = declared.get("version_schemas", {}).get(version)
-    fields = (field for field in (*AGENT_FIELDS, "side_effect") if agent.kind == "tool" or field not in _SERVERS_OWN)
+    fields = (field for field in AGENT_FIELDS if agent.kind == "tool" or field not in _SERVERS_OWN)
     return {"name": skill} | {field: declared[field] for field in fields if declared.get(field) is not None}

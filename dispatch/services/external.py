@@ -12,11 +12,13 @@ from msgspec.structs import replace
 
 from audit.redaction import mask
 from dispatch.models import Agent, Probe
+from dispatch.rules import notifications
 from dispatch.rules.external import ExternalAgent, Inspection
 from dispatch.rules.problems import Problem
 from dispatch.rules.values import split_skill
 from dispatch.services import registry
 from dispatch.services.access import find_principal
+from dispatch.services.capabilities import update_capability
 from dispatch.store import runtime
 from dispatch.transports.credentials import check_credentials, same_origin, scrubbed
 from dispatch.transports.guard import check_endpoint
@@ -40,10 +42,13 @@ def inspect(wanted: ExternalAgent) -> Inspection | None:
 @transaction.atomic
 def save(actor: str, wanted: ExternalAgent, found: Inspection | None) -> tuple[Agent, bool]:
     options: dict[str, Any] = msgspec.to_builtins(wanted.options)
+    if wanted.agent_id == notifications.AGENT_ID:
+        raise Problem("invalid_request", f"`{wanted.agent_id}` is the built-in agent's id; choose another `agent_id`.")
     if wanted.options.success and wanted.kind != "tool":
         raise Problem("invalid_request", "`options.success` is only for the kind `tool`.")
     if isinstance(wanted.options.probe, str):
         check_endpoint(wanted.options.probe)
+    said = {split_skill(one.name)[0]: one.side_effect for one in wanted.capabilities if one.side_effect is not None}
     if found is not None:
         wanted = _with_offer(wanted, found)
         options |= {"details": found.details} if found.details else {}
@@ -63,6 +68,8 @@ def save(actor: str, wanted: ExternalAgent, found: Inspection | None) -> tuple[A
         heartbeat_interval=None,
         **({} if wanted.options.probe else {"probe_failures": 0}),
     )
+    for name, side_effect in said.items():  # an admin's word, so it outranks what servers and agents declare
+        update_capability(actor, name, {"side_effect": side_effect})
     Probe.objects.filter(agent=agent).delete()  # so that it is probed at once
     return agent, created
 

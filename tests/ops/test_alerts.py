@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db.models.functions import Now
 
-from dispatch.models import Notice, TaskState
+from dispatch.models import Alert, Notice, TaskState
 from tests.support import Reply, wait_for
 
 
@@ -76,26 +76,30 @@ def test_two_agents_that_call_each_other_are_stopped_with_an_alert(api, admin, n
     assert api.get("/alerts").status_code == 403
 
 
-def test_slow_attempts_breakers_and_old_queue_entries_are_found(api, admin, name, new_agent):
+def test_dead_agents_slow_attempts_breakers_and_old_queue_entries_are_found(api, admin, name, new_agent):
     slow, failing, waiting = (f"{name}.{part}" for part in ("slow", "failing", "waiting"))
     admin.ok("PUT", f"/capabilities/{slow}", {"soft_timeout_ms": 1})
     admin.ok("PUT", f"/capabilities/{failing}", {"side_effect": False, "max_attempts": 9, "backoff_base_ms": 0})
     admin.ok("PUT", f"/capabilities/{waiting}", {"requires_approval": True})
     api.register(slow, [slow], new_agent(Reply(delay=0.05)).url)
     api.register(failing, [failing], new_agent(Reply(status=500)).url)
+    api.register(name, [name], new_agent().url, heartbeat_interval=1)
     tasks = [api.submit(capability) for capability in (slow, failing, waiting)]
     TaskState.objects.filter(task__task_id=tasks[-1]["task_id"]).update(since=Now() - timedelta(hours=1))
-    for capability, rule in (slow, "soft_timeouts"), (failing, "breaker_open"), (waiting, "queue_age"):
+    expected = {name: "no_live_agent", slow: "soft_timeouts", failing: "breaker_open", waiting: "queue_age"}
+    for capability, rule in expected.items():
         wait_for(lambda c=capability, r=rule: any(r in alert["findings"] for alert in alerts(admin, capability=c)))
     for task in tasks[1:]:
         api.post(f"/tasks/{task['task_id']}/cancel")
 
 
 def test_web_says_when_no_worker_lives_and_repeats_a_message_that_failed(watched):
-    _, admin, pager = watched(workers=0)
+    stack, admin, pager = watched(workers=0)
     pager.script(Reply(status=503))
     wait_for(lambda: pager.deliveries, 40)
     Notice.objects.update(due_at=Now())
     wait_for(lambda: not Notice.objects.exists())
     assert [message["title"] for message in pager.deliveries] == ["Alert: No live worker (Agent-Reach)"] * 2
     assert [alert["rule"] for alert in alerts(admin, state="open")] == ["no_worker"]
+    stack.add_worker()
+    wait_for(lambda: Alert.objects.get().quiet_since)

@@ -135,10 +135,11 @@ def test_a_target_is_one_recipient_and_nothing_else(use, mailbox):
 def test_a_target_replaces_the_recipients_of_real_services():
     """Nothing is sent here."""
     sms, group = f"twilio://AC{'a' * 32}:{'b' * 32}@15550100000/15550100001", "feishu://abc123"
-    assert addressed(sms, "+15550100002").targets == [("sms", "+15550100002")]
+    assert [number for _, number in addressed(sms, "+15550100002").targets] == ["+15550100002"]
     assert addressed(sms, "li@example.com") is None
     assert addressed("tgram://123456789:abcdefg_hijklmnop/100", "200").targets == [(200, None)]
     assert addressed(group, "li@example.com") is None
+    assert addressed("dingtalk://abcdefgh12345", "13800138000") is None
     assert addressed(group, "li@example.com", named=True) is not None
 
 

@@ -99,6 +99,8 @@ def test_a_dry_run_and_a_late_refusal_change_nothing(fresh_db):
         ("timeouts:\n  a: 1\n  a: 2", 3, "duplicate key"),
         ("timeouts:\n  a:\n", 2, "value is missing"),
         ("timeouts:\n\ta: 1", 2, "not tabs"),
+        ("timeouts:\n  a:\xa01\n  b: 2", 3, "no-break spaces"),
+        ("timeouts:\n  a: '1'", 2, "remove the quotes"),
         ("timeouts:\n  a：1", 1, "`key: value`"),
         ("agents:\n  a:\n    credentials: {X-Key: {env: HOME}}", 3, "Only the `reach apply` command"),
         ("agents:\n  a:\n    credentials:\n      X: hush-1\n      X: hush-2", 5, "duplicate key"),

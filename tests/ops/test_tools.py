@@ -86,6 +86,13 @@ def test_a_bad_tool_is_refused(add, admin, name, new_agent, fields):
     assert admin.get(f"/agents/{name}").status_code == 404
 
 
+def test_an_admins_word_on_side_effects_outranks_an_agents(add, api, admin, name, new_agent):
+    api.register(f"{name}-own", [name], capabilities=[{"name": name, "side_effect": True}])
+    for side_effect in False, True:
+        add(new_agent(), capabilities=[{"name": name, "side_effect": side_effect}])
+        assert admin.ok("GET", f"/capabilities/{name}")["side_effect"] is side_effect
+
+
 def test_only_an_admin_adds_agents(api, name):
     assert api.post("/agents/external", json={"agent_id": name}).status_code == 403
 

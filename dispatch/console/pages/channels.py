@@ -1,6 +1,7 @@
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dispatch.console.forms import cleaned
@@ -45,24 +46,24 @@ def channel_form(request: Request) -> HttpResponse:
 def save_channel(request: Request) -> HttpResponse:
     typed = cleaned(ChannelForm(request.POST))
     if "editing" not in request.POST and Channel.objects.filter(name=typed["name"]).exists():
-        raise Problem("invalid_request", _("A channel with this name exists."))
+        raise Problem("invalid_request", gettext("A channel with this name exists."))
     fields = convert({"url": typed["url"] or None, "alerts": typed["alerts"]}, service.ChannelFields)
     service.save_channel(request.actor, typed["name"], fields)
-    return done(request, _("%s is saved.") % typed["name"])
+    return done(request, gettext("%s is saved.") % typed["name"])
 
 
 @action("channels/delete/", "admin")
 def delete_channel(request: Request) -> HttpResponse:
     service.delete_channel(request.actor, name := request.POST.get("name", ""))
-    return done(request, _("%s is removed.") % name)
+    return done(request, gettext("%s is removed.") % name)
 
 
 @action("channels/test/", "admin")
 def send_test_message(request: Request) -> HttpResponse:
     outcome = service.send_test(request.actor, request.POST.get("name", ""))
     if outcome.error:
-        raise Problem("invalid_request", _("The test message failed: %s") % outcome.error)
-    return done(request, _("The test message is sent."))
+        raise Problem("invalid_request", gettext("The test message failed: %s") % outcome.error)
+    return done(request, gettext("The test message is sent."))
 
 
 @action("channels/up/", "admin")
@@ -72,11 +73,11 @@ def move_channel_up(request: Request) -> HttpResponse:
         place = names.index(name)
         names.insert(place - 1, names.pop(place))
         update_routing(request.actor, {"channel_priority": names})
-    return done(request, _("The order is saved."))
+    return done(request, gettext("The order is saved."))
 
 
 @action("channels/fallback/", "admin")
 def switch_channel_fallback(request: Request) -> HttpResponse:
     others = [glob for glob in Routing.current().settings.fallback_allowlist if not allows((glob,), CAPABILITY)]
     update_routing(request.actor, {"fallback_allowlist": [*others, CAPABILITY] if "on" in request.POST else others})
-    return done(request, _("The fallback is saved."))
+    return done(request, gettext("The fallback is saved."))

@@ -7,6 +7,7 @@ import msgspec
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dispatch.console.forms import LinesField, cleaned
@@ -68,7 +69,7 @@ def save_new_agent(request: Request) -> HttpResponse:
         stored = _stored(typed["agent_id"])
         fields = {name: getattr(stored, name) for name in PROFILE_FIELDS}
     elif Agent.objects.filter(pk=typed["agent_id"], left_at=None).exists():
-        raise Problem("invalid_request", _("An agent with this name exists."))
+        raise Problem("invalid_request", gettext("An agent with this name exists."))
     else:
         fields = {}
     fields |= {
@@ -79,12 +80,12 @@ def save_new_agent(request: Request) -> HttpResponse:
         lines = (line.partition(":") for line in typed["credentials"].splitlines() if line.strip())
         fields["credentials"] = {name.strip(): value.strip() for name, _colon, value in lines}
     agent, _created = external.add_agent(request.actor, convert(fields, ExternalAgent))
-    return done(request, _("%s is saved.") % agent.pk, f"/agents/?{urlencode({'q': agent.pk})}")
+    return done(request, gettext("%s is saved.") % agent.pk, f"/agents/?{urlencode({'q': agent.pk})}")
 
 
 def _stored(agent_id: str) -> Agent:
     if (agent := Agent.objects.filter(pk=agent_id, kind__in=KINDS, left_at=None).first()) is None:
-        raise Problem("not_found", _("No added agent has this name."))
+        raise Problem("not_found", gettext("No added agent has this name."))
     return agent
 
 
@@ -97,7 +98,9 @@ def _options(typed: dict[str, Any]) -> dict[str, Any]:
                 "equals": msgspec.json.decode(typed["success_value"]),
             }
         except msgspec.DecodeError:
-            raise Problem("invalid_request", _('The success value must be JSON; put text in quotes: "ok".')) from None
+            raise Problem(
+                "invalid_request", gettext('The success value must be JSON; put text in quotes: "ok".')
+            ) from None
     return options
 
 

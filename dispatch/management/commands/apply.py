@@ -24,6 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--watch", action="store_true", help="keep running, and apply each edit")
 
     def handle(self, *args: Any, files: list[str], dry_run: bool, watch: bool, **options: Any) -> None:
+        self.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
         if isinstance(contents := _read(files), str):
             raise CommandError(contents)
         if watch:
@@ -57,7 +58,6 @@ class Command(BaseCommand):
         count = f"{len(report.changes)} change{'s' * (len(report.changes) != 1)}"
         verdict = f"Dry run: {count}, not applied." if dry_run else f"Applied {count}."
         self.stdout.write("\n".join([*report.notes, *report.changes, verdict if report.changes else "No changes."]))
-        self.stdout.flush()
         return None
 
 

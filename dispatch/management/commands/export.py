@@ -9,4 +9,4 @@ class Command(BaseCommand):
     help = "Prints the live configuration as YAML that `apply` reads."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(export(), ending="")
+        self.stdout.buffer.write(export().encode())  # UTF-8 whatever the locale, as `apply` expects

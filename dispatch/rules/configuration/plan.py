@@ -78,7 +78,10 @@ class Plan:
         self.notes: list[str] = []
         self._principal, self._environ = principal, environ
         for file, content in files:
-            for document in source.read(file, content):
+            documents = source.read(file, content)
+            if not any(document.value for document in documents):
+                self.notes.append(f"{file} is empty.")
+            for document in documents:
                 for name, section in document.items(_SECTIONS):
                     self._read(name, section)
 

@@ -18,6 +18,11 @@ from dispatch.rules.values import MIB, convert
 
 MAX_FILE_BYTES = 2 * MIB
 _MAX_VALUES = 200_000
+_LOOKALIKES = {
+    "\t": " Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}": " The file holds no-break spaces, as text copied from a page does; retype them.",
+    "\N{FULLWIDTH COLON}": " A key ends in a plain colon, not a full-width one.",
+}
 
 
 class _Constructor(SafeConstructor):
@@ -66,7 +71,9 @@ class Entry:
         except Problem as problem:
             complaint, _, path = problem.detail.partition(" - at `")
             steps = re.findall(r"\w+", path) + re.findall(r"unknown field `(.*)`", complaint)
-            raise self._below(steps).problem(f"{complaint}.") from None
+            entry = self._below(steps)
+            quoted = "got `str`" in complaint and getattr(entry.node, "style", None) in ("'", '"')
+            raise entry.problem(f"{complaint}{'; remove the quotes' if quoted else ''}.") from None
         return self.value
 
     def _below(self, steps: list[str]) -> "Entry":
@@ -90,7 +97,7 @@ def read(file: str, content: bytes) -> list[Entry]:
         # The library's own text quotes the line, which may hold a credential.
         what = re.sub(r" with value .*", "", str(error.problem), flags=re.DOTALL)
         began = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in what else ""
+        hint = next((hint for sign, hint in _LOOKALIKES.items() if sign.encode() in content), "")
         raise _problem(file, error.problem_mark.line + 1, f"Not valid YAML: {what}{began}.{hint}") from None
     except ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1

@@ -33,7 +33,8 @@ async def deliver(delivery: Delivery) -> Outcome:
     except msgspec.ValidationError as error:
         return Outcome("rejected", error=invalid(error, "payload").detail)
     try:
-        async with asyncio.timeout_at(ends_at):
+        # A first send loads Apprise. With too little time left after that, it would only end in doubt.
+        async with asyncio.timeout((ends_at - now()) / 3):
             channels = await loop.in_thread(Channel.objects.in_bulk)
             names = in_order(channels, index.settings.channel_priority, message.channel)
             plugins = {name: await _prepare(channels[name], message) for name in names}
@@ -46,7 +47,7 @@ async def deliver(delivery: Delivery) -> Outcome:
     steps: list[Step] = []
     for name in names:
         if (plugin := plugins[name]) is None or name not in usable:
-            steps.append({"channel": name, "outcome": "no_address" if plugin is None else "unhealthy"})
+            steps.append({"channel": name, "outcome": "no_address" if plugin is None else "unhealthy", "error": None})
             continue
         delivery.commit_to_send()
         outcome = await sending.send(
@@ -58,7 +59,7 @@ async def deliver(delivery: Delivery) -> Outcome:
             patience=0.5 if may_move_on and name != usable[-1] else 1,
             objection=functools.partial(delivery.objection, delivery),
         )
-        steps.append({"channel": name, "outcome": outcome.kind} | ({"error": outcome.error} if outcome.error else {}))
+        steps.append({"channel": name, "outcome": outcome.kind, "error": outcome.error})
         if outcome.kind in ("succeeded", "unknown") or not may_move_on or now() >= ends_at:
             break
         delivery.sent = False  # nothing has arrived so far

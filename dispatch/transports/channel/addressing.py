@@ -11,6 +11,7 @@ from dispatch.rules.problems import Problem
 _ASSET = AppriseAsset(async_mode=False, http_redirects=False)
 _ASSET.app_id = _ASSET.app_desc = "Agent-Reach"
 _WEBHOOKS = ("json", "jsons", "form", "forms", "xml", "xmls")
+_MENTIONS_ONLY = ("dingtalk",)  # its "targets" are mentioned in a message that the whole group reads
 logging.getLogger("apprise").disabled = True  # it quotes URLs and recipients
 
 
@@ -31,7 +32,9 @@ def addressed(url: str, target: str | None, named: bool = False) -> NotifyBase |
     recipients = plugin.template_tokens.get("targets")
     if target is None:
         return None if recipients and recipients.get("required") and not getattr(plugin, "targets", True) else plugin
-    if url.partition(":")[0].lower() in _WEBHOOKS:
+    if (scheme := url.partition(":")[0].lower()) in _MENTIONS_ONLY and not named:
+        return None
+    if scheme in _WEBHOOKS:
         plugin.payload_extras["target"] = target  # type: ignore[attr-defined]
         return plugin
     if recipients is None:
