@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -16,14 +17,18 @@ class Renderer(TemplatesSetting):
 
 
 class LinesField(forms.CharField):
-    """A list, typed with commas or line breaks between its items."""
+    """A list, typed with commas or line breaks between its items. An item that holds one stands in quotes."""
+
+    _ITEM = re.compile(r'"((?:[^"]|"")+)"|([^,，\s](?:[^,，\n]*[^,，\s])?)')
 
     def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
+        return ", ".join(map(self._quoted, value)) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        text = super().clean(value).replace("，", ",").replace("\n", ",")
-        return [item.strip() for item in text.split(",") if item.strip()]
+        return [plain or quoted.replace('""', '"') for quoted, plain in self._ITEM.findall(super().clean(value))]
+
+    def _quoted(self, item: str) -> str:
+        return '"' + item.replace('"', '""') + '"' if re.search(r'[,，"]|^\s|\s$', item) else item
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:

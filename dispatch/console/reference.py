@@ -82,4 +82,6 @@ def _type(schema: Schema) -> str:
         return " | ".join(map(json.dumps, schema["enum"]))
     if schema.get("type") == "array":
         return f"{_type(schema.get('items') or {})}[]"
+    if isinstance(schema.get("type"), list):
+        return " | ".join(schema["type"])
     return _target(schema) or schema.get("format") or schema.get("type", "any")

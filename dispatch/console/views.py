@@ -120,12 +120,13 @@ def _admit(request: Request, needed: Role) -> None:
         raise Problem("invalid_request", _("Text may not hold a NUL character."))
 
 
-def _live(request: Request, view: Callable[[], Any], shared: bool) -> HttpResponse:
-    def fragment() -> tuple[int, bytes, float]:
-        made_at, response = time.monotonic(), view()
-        return response.status_code, response.content, made_at
+def _live(request: Request, view: Callable[[], Any], shared: bool) -> HttpResponseBase:
+    def fragment() -> tuple[float, Any]:
+        return time.monotonic(), view()
 
     key = request.get_full_path(), request.role, get_language()
-    status, content, made_at = share(key, fragment) if shared else fragment()
-    headers = {"X-Queue-Size": queue_size(), "X-Age-Ms": round(1000 * (time.monotonic() - made_at))}
-    return HttpResponse(content, status=status, headers=headers)
+    made_at, response = share(key, fragment) if shared else fragment()
+    if shared:  # middleware goes on to add this user's cookies
+        response = HttpResponse(response.content, status=response.status_code, headers=response.headers)
+    response["X-Queue-Size"], response["X-Age-Ms"] = queue_size(), round(1000 * (time.monotonic() - made_at))
+    return response

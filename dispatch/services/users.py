@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from audit.recording import record
 from dispatch.rules.problems import Problem
+from dispatch.rules.values import Name, convert
 
 Role = Literal["viewer", "operator", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that the one before it may
@@ -38,7 +39,7 @@ def save_user(actor: str, name: str, role: str, password: str | None = None) -> 
     if role not in ROLES:
         raise Problem("invalid_request", f"`role` must be one of {', '.join(ROLES)}.")
     _take_turn()
-    name = User.normalize_username(name)
+    name = convert(User.normalize_username(name), Name, field="name")
     try:
         User._meta.get_field("username").clean(name, None)
         user = User.objects.filter(username=name).first() or User(username=name)

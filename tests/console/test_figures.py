@@ -1,7 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from dispatch.console.figures.strip import strip
 from dispatch.console.figures.traffic import Traffic
+from dispatch.console.forms import LinesField
 from dispatch.console.tags import duration, pretty_json
 
 
@@ -31,3 +35,10 @@ def test_json_is_shown_as_it_was_sent():
 
 def test_durations_take_the_largest_unit():
     assert [duration(ms) for ms in (0, 12.3, 1500, 90_000, None)] == ["0 ms", "12 ms", "1.5 s", "1.5 min", "–"]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.text('ab*"摘,， ', min_size=1)))
+def test_an_allow_list_that_is_shown_and_saved_again_stays_the_same(items):
+    field = LinesField(required=False)
+    assert field.clean(field.prepare_value(items)) == items

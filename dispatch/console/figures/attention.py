@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from dispatch.console.figures import fleet
 from dispatch.console.figures.backlog import Depth
+from dispatch.console.pages.queue.causes import all_causes
 from dispatch.console.words import tone, word
-from dispatch.models import TaskState, Worker
+from dispatch.models import Worker
+from dispatch.services.alerts import open_alerts
 from dispatch.store import clock
 from dispatch.store.index import Presence, index
 
 _LONG_WAIT = timedelta(seconds=30)
-_QUEUE_ROWS = 1000
 _NAMED = 3
 
 
@@ -30,7 +30,7 @@ class Concern(NamedTuple):
 
 
 def concerns(presences: dict[str, Presence], live: Counter[str], due: dict[str, Depth]) -> list[Concern]:
-    found = [*_workers(), *_operator_queue(), *_capabilities(live, due), *_agents(presences)]
+    found = [*_workers(), *_operator_queue(), *_capabilities(live, due), *_agents(presences), *_alerts()]
     return sorted((concern for concern in found if concern.count), key=lambda concern: concern.tone != "bad")
 
 
@@ -48,18 +48,20 @@ def _workers() -> Iterator[Concern]:
         yield Concern("bad", _("No worker is running"), "!", _("Nothing is delivered until one starts."), "/system/")
 
 
+def _alerts() -> Iterator[Concern]:
+    subjects = open_alerts().values_list("capability", flat=True)
+    yield _about("warn", _("Open alerts"), (name or _("The whole service") for name in subjects), "/alerts/")
+
+
 def _operator_queue() -> Iterator[Concern]:
-    rows = TaskState.objects.filter(status="manual").order_by("pk").values_list("reason", "capability", "since")
-    oldest = list(rows[:_QUEUE_ROWS])
     depths: dict[str, Depth] = defaultdict(Depth)
     capabilities: dict[str, Counter[str]] = defaultdict(Counter)
-    for reason, capability, since in oldest:
-        depths[reason].add(1, len(oldest) == _QUEUE_ROWS, since)
-        capabilities[reason][capability] += 1
+    for cause in all_causes():
+        depths[cause.reason].add(cause.size, cause.capped, cause.since)
+        capabilities[cause.reason][cause.capability] = cause.size
     for reason, depth in sorted(depths.items()):
         names = _some([name for name, _count in capabilities[reason].most_common()])
-        title, link = _("Queue: %s") % word(reason), f"/queue/?{urlencode({'reason': reason})}"
-        yield Concern(tone(reason), title, depth, names, link, depth.oldest)
+        yield Concern(tone(reason), word(reason), depth, names, f"/queue/?reason={reason}", depth.oldest)
 
 
 def _capabilities(live: Counter[str], due: dict[str, Depth]) -> Iterator[Concern]:

@@ -17,15 +17,17 @@ function timeLabels(plot, ticks, axis, space, step) {
   return ticks.map((tick) => format.format(tick * 1000));
 }
 
+const decades = (plot, low, high) => [10 ** Math.floor(Math.log10(low || 1)), 10 ** Math.floor(Math.log10(high || 1) + 1)];
 const size = (element) => ({ width: element.clientWidth, height: element.clientHeight - 26 });
 
 const milliseconds = (value) => (value < 1000 ? `${short.format(value)} ms` : `${short.format(value / 1000)} s`);
 
 function create(element, { lines, ...chart }, data) {
   const format = chart.milliseconds ? milliseconds : short.format;
+  const labelled = (plot, ticks) => ticks.map((tick) => (chart.milliseconds && Math.log10(tick) % 1 ? null : tick));
   const axis = { stroke: colour(element, "muted"), font: "11px Inter, system-ui, sans-serif", ticks: { show: false } };
   const series = lines.map(({ label, tone }) => {
-    const stroke = colour(element, tone === "quiet" ? "edge" : `${tone}-fill`);
+    const stroke = colour(element, tone === "quiet" ? "muted" : `${tone}-fill`);
     const value = (plot, hovered, line, at) => {
       const shown = at === null ? plot.data[line].at(-1) : hovered;
       return shown == null ? "–" : format(shown);
@@ -38,10 +40,16 @@ function create(element, { lines, ...chart }, data) {
     cursor: { y: false, drag: { x: false }, sync: { key: "overview" } },
     legend: { markers: { width: 0, fill: (plot, line) => series[line - 1]?.stroke } },
     // On a linear scale, p99 would flatten p50.
-    scales: { y: chart.milliseconds ? { distr: 3 } : { range: (plot, low, high) => [0, high * 1.1 || 1] } },
+    scales: { y: chart.milliseconds ? { distr: 3, range: decades } : { range: (plot, low, high) => [0, high * 1.1 || 1] } },
     axes: [
       { ...axis, grid: { show: false }, size: 24, space: 75, values: timeLabels },
-      { ...axis, grid: { stroke: colour(element, "line"), width: 1 }, size: 54, values: (plot, ticks) => ticks.map((tick) => tick === null ? "" : format(tick)) },
+      {
+        ...axis,
+        size: 54,
+        filter: labelled,
+        grid: { stroke: colour(element, "line"), width: 1, filter: labelled },
+        values: (plot, ticks) => ticks.map((tick) => (tick === null ? "" : format(tick))),
+      },
     ],
   };
   return new uPlot(options, data, element);
