@@ -6,9 +6,9 @@ from typing import Any
 
 from dispatch.models import Principal
 from dispatch.rules import search, tool_names
+from dispatch.rules.offers import Wanted
 from dispatch.rules.policy import Policy
 from dispatch.rules.problems import Problem
-from dispatch.rules.routing import Wanted
 from dispatch.services import embeddings
 from dispatch.store import loop, queue, tally
 from dispatch.store.index import index
@@ -85,4 +85,4 @@ async def eligible_agents(
     await check_source(principal, source or principal.name)
     wanted = Wanted(capability, version or policy.default_version, principal.tenant, None, source or principal.name)
     load = await queue.current_load()
-    return [entry.scored.document() for entry in index.shortlist(wanted).eligible(load)]
+    return [entry.document() for entry in index.shortlist(wanted).eligible(load)]

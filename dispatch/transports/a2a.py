@@ -16,7 +16,7 @@ from google.protobuf.json_format import MessageToDict
 from yarl import URL
 
 from dispatch.models import Agent
-from dispatch.rules import offers, outcomes
+from dispatch.rules import outcomes, remote_skills
 from dispatch.rules.external import Inspection
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.problems import Problem
@@ -84,8 +84,10 @@ async def inspect(endpoint: str, credentials: dict[str, str]) -> Inspection:
     if credentials and card.capabilities.extended_agent_card:
         with contextlib.suppress(errors.ExtendedAgentCardNotConfiguredError):
             card = await _client(details, link).get_extended_agent_card(types.GetExtendedAgentCardRequest())
-    skills = [offers.Offered(skill.id, skill.description or skill.name, tags=skill.tags) for skill in card.skills]
-    return offers.inspection(skills, **details)
+    skills = [
+        remote_skills.Offered(skill.id, skill.description or skill.name, tags=skill.tags) for skill in card.skills
+    ]
+    return remote_skills.inspection(skills, **details)
 
 
 async def probe(agent: Agent) -> None:
@@ -130,7 +132,7 @@ def _request(delivery: Delivery) -> types.SendMessageRequest:
         part = types.Part(text=msgspec.json.decode(request.payload, type=_JustText).text)
     except msgspec.ValidationError:
         part = to_part(request.payload)
-    skill = offers.remote_name(delivery.agent.options["details"], delivery.attempt.capability)
+    skill = remote_skills.remote_name(delivery.agent.options["details"], delivery.attempt.capability)
     metadata = {"skillId": skill, "agent-reach/task": {"task_id": request.task_id, "trace_id": request.trace_id}}
     message = types.Message(message_id=request.task_id, role=types.Role.ROLE_USER, parts=[part], metadata=metadata)
     return types.SendMessageRequest(message=message, configuration=types.SendMessageConfiguration(history_length=0))

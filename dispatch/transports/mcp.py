@@ -11,7 +11,7 @@ from mcp import Client, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
 from dispatch.models import Agent
-from dispatch.rules import documents, offers, outcomes
+from dispatch.rules import documents, outcomes, remote_skills
 from dispatch.rules.external import Inspection
 from dispatch.rules.outcomes import Outcome
 from dispatch.transports.credentials import scrubbed
@@ -41,14 +41,16 @@ async def deliver(delivery: Delivery) -> Outcome:
 
 
 async def inspect(endpoint: str, credentials: dict[str, str]) -> Inspection:
-    found, cursor = list[offers.Offered](), None
+    found, cursor = list[remote_skills.Offered](), None
     async with _session(endpoint, Link(endpoint, credentials)) as session:
         for _ in range(_MOST_PAGES):
             page = await session.list_tools(cursor=cursor)
-            found += (offers.Offered(tool.name, tool.description or "", tool.input_schema) for tool in page.tools)
+            found += (
+                remote_skills.Offered(tool.name, tool.description or "", tool.input_schema) for tool in page.tools
+            )
             if not (cursor := page.next_cursor):
                 break
-    return await asyncio.to_thread(offers.inspection, found)  # compiling schemas blocks
+    return await asyncio.to_thread(remote_skills.inspection, found)  # compiling schemas blocks
 
 
 async def probe(agent: Agent) -> None:
@@ -73,7 +75,7 @@ async def _session(endpoint: str, link: Link) -> AsyncIterator[Client]:
 
 
 async def _call(session: Client, delivery: Delivery, link: Link) -> Outcome:
-    tool = offers.remote_name(delivery.agent.options.get("details", {}), delivery.attempt.capability)
+    tool = remote_skills.remote_name(delivery.agent.options.get("details", {}), delivery.attempt.capability)
     request = delivery.task.request
     about = {"agent-reach/task": {"task_id": request.task_id, "trace_id": request.trace_id}}
     try:
