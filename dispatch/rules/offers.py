@@ -1,59 +1,58 @@
-"""A remote server's tools or skills as capabilities."""
+"""What routing works on: agents' offers, their load, and what a task wants."""
 
-import contextlib
-import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
 
-from dispatch.rules.contracts import Contract
-from dispatch.rules.external import Inspection
-from dispatch.rules.problems import Problem
-from dispatch.rules.requests import Definition
+from msgspec import Struct
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_NOT_IN_NAMES = re.compile(r"[\x00-\x1f\x7f/@*]")
-_MOST = 1000
+from dispatch.rules.breaker import Standing
+from dispatch.rules.liveness import Health
+from dispatch.rules.scoring import Scored
 
 
-class Offered(NamedTuple):
-    name: str
-    description: str
-    schema: dict[str, Any] | None = None
-    tags: Iterable[str] = ()
+class Load:
+    """Attempts that have not ended, over all workers."""
+
+    def __init__(self, counts: Iterable[tuple[str, str, int]] = ()) -> None:
+        self.agents: dict[str, int] = defaultdict(int)
+        self.capabilities: dict[str, int] = defaultdict(int)
+        self.pairs: dict[tuple[str, str], int] = defaultdict(int)
+        for agent_id, capability, count in counts:
+            self.add(agent_id, capability, count)
+
+    def add(self, agent_id: str, capability: str, count: int = 1) -> None:
+        self.agents[agent_id] += count
+        self.capabilities[capability] += count
+        self.pairs[agent_id, capability] += count
 
 
-def inspection(offers: list[Offered], **details: Any) -> Inspection:
-    """A server's word that a tool only reads is not taken, because a wrong one would repeat an effect."""
-    if not 0 < len(offers) <= _MOST:
-        raise Problem(
-            "invalid_request", f"The server lists {len(offers)} tools or skills; an agent needs 1 to {_MOST}."
-        )
-    named: dict[str, Offered] = {}
-    for offer in offers:
-        name = _NOT_IN_NAMES.sub(".", offer.name)[:200] or "unnamed"
-        if (other := named.setdefault(name, offer)).name != offer.name:
-            raise Problem("invalid_request", f"The server's `{other.name}` and `{offer.name}` would both be `{name}`.")
-    definitions = [
-        Definition(
-            name=name,
-            description=offer.description.replace("\x00", "")[:4000] or None,
-            input_schema=_usable(offer.schema),
-            tags=[_CONTROL.sub(" ", tag)[:200] for tag in offer.tags if tag][:_MOST] or None,
-            side_effect=True,
-        )
-        for name, offer in named.items()
-    ]
-    renamed = {name: offer.name for name, offer in named.items() if name != offer.name}
-    return Inspection(definitions, details | {"names": renamed})
+class Wanted(NamedTuple):
+    capability: str
+    version: str | None = None
+    tenant: str | None = None
+    pinned_agent: str | None = None
+    source: str = ""
+    skills: tuple[str, ...] = ()
 
 
-def remote_name(details: dict[str, Any], capability: str) -> str:
-    return str(details.get("names", {}).get(capability, capability))
+class Offer(Struct):
+    """One agent, as a provider of one capability, for as long as nothing about it changes."""
 
-
-def _usable(schema: dict[str, Any] | None) -> dict[str, Any] | None:
-    """A schema that we cannot apply, such as one with a remote reference, is left for the server to check."""
-    with contextlib.suppress(Problem):
-        Contract(schema or {})
-        return schema
-    return None
+    agent_id: str
+    skills: frozenset[str]
+    versions: frozenset[str | None]
+    tenant: str | None
+    allowed: bool  # by its owner's serve list
+    health: Health
+    drained: bool
+    listening: bool  # false for a pull agent that is not claiming
+    capacity: int
+    reported_load: float
+    tier: int
+    traffic_percent: float | None
+    standing: Standing
+    successes: Mapping[str, int]  # by source
+    valid_until: datetime
+    scores: dict[Wanted, dict[int, Scored]] = {}  # by tasks in flight, each worked out once

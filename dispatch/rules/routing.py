@@ -1,82 +1,18 @@
 """Which agents may take a task, and in what order."""
 
+import itertools
 import random
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from operator import itemgetter
-from typing import NamedTuple
+from operator import attrgetter
 
-from dispatch.rules.breaker import Standing
-from dispatch.rules.liveness import Health
+from dispatch.rules.breaker import CLEAN
+from dispatch.rules.offers import Load, Offer, Wanted
 from dispatch.rules.policy import Policy
-from dispatch.rules.scoring import Scored, Scorer, Signals
+from dispatch.rules.scoring import Scored, Scorer, Signals, score
 
 KEPT_CANDIDATES = 5
-
-
-class Load:
-    """Attempts that have not ended, over all workers."""
-
-    def __init__(self, counts: Iterable[tuple[str, str, int]] = ()) -> None:
-        self.agents: dict[str, int] = defaultdict(int)
-        self.capabilities: dict[str, int] = defaultdict(int)
-        self.pairs: dict[tuple[str, str], int] = defaultdict(int)
-        for agent_id, capability, count in counts:
-            self.add(agent_id, capability, count)
-
-    def add(self, agent_id: str, capability: str, count: int = 1) -> None:
-        self.agents[agent_id] += count
-        self.capabilities[capability] += count
-        self.pairs[agent_id, capability] += count
-
-
-class Offer(NamedTuple):
-    """One agent, as a provider of one capability."""
-
-    agent_id: str
-    skills: frozenset[str]
-    versions: frozenset[str | None]
-    tenant: str | None
-    allowed: bool  # by its owner's serve list
-    health: Health
-    drained: bool
-    listening: bool  # false for a pull agent that is not claiming
-    capacity: int
-    reported_load: float
-    tier: int
-    traffic_percent: float | None
-    standing: Standing
-    successes: Mapping[str, int]  # by source
-
-
-class Wanted(NamedTuple):
-    capability: str
-    version: str | None = None
-    tenant: str | None = None
-    pinned_agent: str | None = None
-    source: str = ""
-    skills: tuple[str, ...] = ()
-
-
-class Candidate:
-    """An offer with its scores by tasks in flight, each worked out once."""
-
-    __slots__ = ("agent_id", "offer", "scores")
-
-    def __init__(self, offer: Offer) -> None:
-        self.agent_id, self.offer = offer.agent_id, offer
-        self.scores: dict[int, Ranked] = {}
-
-
-class Ranked(NamedTuple):
-    score: float
-    scored: Scored
-    offer: Offer
-    stored: bytes
-
-
-_by_score = itemgetter(0)
+_by_score = attrgetter("score")
 
 
 class Shortlist:
@@ -85,29 +21,38 @@ class Shortlist:
     def __init__(self, offers: Sequence[Offer], wanted: Wanted, policy: Policy, scorer: Scorer, now: datetime) -> None:
         self.wanted, self.policy, self.scorer, self.now = wanted, policy, scorer, now
         self.excluded = {offer.agent_id: why for offer in offers if (why := self._unfit(offer))}
-        fit = [offer for offer in offers if offer.agent_id not in self.excluded]
-        if any(offer.health == "healthy" for offer in fit):
-            self.excluded |= {offer.agent_id: "suspect" for offer in fit if offer.health == "suspect"}
-        self.present = [offer for offer in fit if offer.agent_id not in self.excluded]
-        self.excluded |= {offer.agent_id: why for offer in self.present if (why := self._away(offer))}
-        self._candidates = [Candidate(offer) for offer in self.present if offer.agent_id not in self.excluded]
+        self.present = self._remaining(offers)
+        if any(offer.health == "healthy" for offer in self.present):
+            self.excluded |= {offer.agent_id: "suspect" for offer in self.present if offer.health == "suspect"}
+            self.present = self._remaining(self.present)
+        unusual = [offer for offer in self.present if offer.standing is not CLEAN or not offer.listening]
+        self.excluded |= {offer.agent_id: why for offer in unusual if (why := self._away(offer))}
+        self._open = {offer.agent_id: offer for offer in self._remaining(self.present)}
         self._dependable = any(offer.listening and not offer.standing.on_trial for offer in self.present)
-        self._trials = any(candidate.offer.standing.on_trial for candidate in self._candidates)
-        self._tiers = len({candidate.offer.tier for candidate in self._candidates}) > 1
-        self._canaries = any(candidate.offer.traffic_percent is not None for candidate in self._candidates)
+        self._trials = any(offer.standing.on_trial for offer in unusual)
+        self._tiers = len({offer.tier for offer in self.present}) > 1
+        self._canaries = {
+            offer.agent_id: offer.traffic_percent for offer in self.present if offer.traffic_percent is not None
+        }
+        self._by_score_alone = scorer is score and not (self._trials or self._tiers or self._canaries)
+        self._when_idle: list[tuple[float, Offer, dict[int, Scored]]] = []
+        self._leaders = 0
+
+    def _remaining(self, offers: Sequence[Offer]) -> Sequence[Offer]:
+        return [offer for offer in offers if offer.agent_id not in self.excluded] if self.excluded else offers
 
     def _unfit(self, offer: Offer) -> str | None:
-        wanted = self.wanted
-        # An offer without a version stands for the default one.
-        unversioned = None in offer.versions and wanted.version == self.policy.default_version
-        if wanted.pinned_agent not in (None, offer.agent_id):
+        _, version, tenant, pinned_agent, _, _ = self.wanted
+        if pinned_agent is not None and pinned_agent != offer.agent_id:
             return "pinned_elsewhere"
         if not offer.allowed:
             return "not_allowed"
-        if offer.tenant not in (None, wanted.tenant):
+        if offer.tenant is not None and offer.tenant != tenant:
             return "other_tenant"
-        if wanted.version is not None and wanted.version not in offer.versions and not unversioned:
-            return "other_version"
+        if version is not None and version not in offer.versions:
+            stands_for_default = None in offer.versions and version == self.policy.default_version
+            if not stands_for_default:
+                return "other_version"
         if offer.health == "dead":
             return "dead"
         return "drained" if offer.drained else None
@@ -128,87 +73,89 @@ class Shortlist:
     def room(self, load: Load, enough: int) -> int:
         """Free slots, counted no further than `enough`."""
         room = 0
-        for candidate in self._candidates:
-            offer = candidate.offer
-            free = max(offer.capacity - load.agents[offer.agent_id], 0)
-            room += (free > 0 and not self._in_trial(offer, load)) if offer.standing.on_trial else free
+        for offer in self._open.values():
+            room += self._free_slots(offer, load)
             if room >= enough:
                 return enough
         return room
 
-    def eligible(self, load: Load) -> list[Ranked]:
+    def eligible(self, load: Load) -> list[Scored]:
         """Best first, ties at random."""
-        in_flight, candidates = load.agents, self._candidates
-        if self._trials:
-            candidates = [candidate for candidate in candidates if not self._in_trial(candidate.offer, load)]
-        ranked = [
-            candidate.scores.get(count) or self._score(candidate, count)
-            for candidate in candidates
-            if (count := in_flight[candidate.agent_id]) < candidate.offer.capacity
-        ]
-        if self._tiers and ranked:
-            lowest = min(entry.offer.tier for entry in ranked)
-            ranked = [entry for entry in ranked if entry.offer.tier == lowest]
-        ranked.sort(key=_by_score, reverse=True)
-        return _tie_broken(ranked)
+        offers = [offer for offer in self._open.values() if self._free_slots(offer, load)]
+        if self._tiers and offers:
+            lowest = min(offer.tier for offer in offers)
+            offers = [offer for offer in offers if offer.tier == lowest]
+        random.shuffle(offers)
+        return sorted(
+            (self._score(offer, load.agents[offer.agent_id]) for offer in offers), key=_by_score, reverse=True
+        )
 
-    def choose(self, load: Load, tried: Sequence[str]) -> list[Ranked]:
+    def choose(self, load: Load, tried: Sequence[str]) -> list[Scored]:
         """The winner, then the best of the rest; empty if nobody can take the task now."""
+        if self._by_score_alone and not tried:
+            return self._best_few(load)
         ranked = pool = self.eligible(load)
-        if tried and ranked:
-            untried = [entry for entry in ranked if entry.offer.agent_id not in tried]
-            pool = _tie_broken(untried) or [entry for entry in ranked if entry.offer.agent_id != tried[-1]] or ranked
-        if self._canaries:
-            pool = _canary_share(pool)
-        if not pool or pool[0] is ranked[0]:
-            return ranked[:KEPT_CANDIDATES]
-        return [pool[0], *(entry for entry in ranked if entry is not pool[0])][:KEPT_CANDIDATES]
+        if tried:
+            untried = [entry for entry in ranked if entry.agent_id not in tried]
+            pool = untried or [entry for entry in ranked if entry.agent_id != tried[-1]] or ranked
+        winner = self._canary_share(pool)[:1]
+        return [*winner, *(entry for entry in ranked if entry is not winner[0])][:KEPT_CANDIDATES]
 
     def exclusions(self, load: Load) -> dict[str, str]:
         """Why each agent that is not eligible is not."""
-        eligible = {entry.offer.agent_id for entry in self.eligible(load)}
-        others = {
-            offer.agent_id: "no_free_slot"
-            if load.agents[offer.agent_id] >= offer.capacity or self._in_trial(offer, load)
-            else "standby"
-            for offer in self.present
-            if offer.agent_id not in eligible
+        eligible = {entry.agent_id for entry in self.eligible(load)}
+        return self.excluded | {
+            agent_id: "standby" if self._free_slots(offer, load) else "no_free_slot"
+            for agent_id, offer in self._open.items()
+            if agent_id not in eligible
         }
-        return others | self.excluded
 
-    def _in_trial(self, offer: Offer, load: Load) -> bool:
-        return offer.standing.on_trial and load.pairs[offer.agent_id, self.wanted.capability] > 0
+    def _best_few(self, load: Load) -> list[Scored]:
+        """The head of `eligible` without scoring every agent: under our own scorer, load can only lower a score."""
+        if not self._when_idle:
+            ranked = [(self._score(offer, 0).score, offer, offer.scores[self.wanted]) for offer in self._open.values()]
+            self._when_idle = sorted(ranked, key=lambda entry: random.random() * 1e-7 - entry[0])
+            self._leaders = [entry[0] for entry in ranked].count(self._when_idle[0][0]) if ranked else 0
+        idle, in_flight, best = self._when_idle, load.agents, list[Scored]()
+        first = int(random.random() * self._leaders)  # start anywhere among the equally good
+        for position in itertools.chain(range(first, self._leaders), range(first), range(self._leaders, len(idle))):
+            ceiling, offer, scores = idle[position]
+            if len(best) == KEPT_CANDIDATES and best[-1].score >= ceiling:
+                break
+            if (count := in_flight[offer.agent_id]) < offer.capacity:
+                entry = scores.get(count) or self._score(offer, count)
+                best.append(entry)
+                if len(best) > 1 and entry.score > best[-2].score:
+                    best.sort(key=_by_score, reverse=True)
+                del best[KEPT_CANDIDATES:]
+        return best
 
-    def _score(self, candidate: Candidate, in_flight: int) -> Ranked:
-        offer, wanted = candidate.offer, self.wanted
-        skills = {wanted.capability, *wanted.skills}
-        signals = Signals(
-            offer.agent_id,
-            len(skills & offer.skills) / len(skills),
-            offer.successes.get(wanted.source, 0),
-            max(offer.reported_load, in_flight / offer.capacity),
-            offer.standing.failure_rate(self.now),
-        )
-        scored = Scored.of(signals, self.policy.weights, self.scorer)
-        entry = candidate.scores[in_flight] = Ranked(scored.score, scored, offer, scored.stored())
-        return entry
+    def _canary_share(self, ranked: list[Scored]) -> list[Scored]:
+        """Each canary gets its share whatever its score, and the rest only when no other agent is eligible."""
+        roll = random.random() * 100
+        for entry in ranked if self._canaries else ():
+            roll -= self._canaries.get(entry.agent_id, 0)
+            if roll < 0:
+                return [entry]
+        return [entry for entry in ranked if entry.agent_id not in self._canaries] or ranked
 
+    def _free_slots(self, offer: Offer, load: Load) -> int:
+        free = offer.capacity - load.agents[offer.agent_id]
+        if self._trials and offer.standing.on_trial:
+            free = min(free, 1 - load.pairs[offer.agent_id, self.wanted.capability])
+        return free if free > 0 else 0
 
-def _tie_broken(ranked: list[Ranked]) -> list[Ranked]:
-    ties = 1
-    while ties < len(ranked) and ranked[ties].score == ranked[0].score:
-        ties += 1
-    if ties > 1:
-        winner = int(random.random() * ties)
-        ranked[0], ranked[winner] = ranked[winner], ranked[0]
-    return ranked
-
-
-def _canary_share(ranked: list[Ranked]) -> list[Ranked]:
-    """Each canary gets its share whatever its score, and the rest only when no other agent is eligible."""
-    roll = random.random() * 100
-    for entry in ranked:
-        roll -= entry.offer.traffic_percent or 0
-        if roll < 0:
-            return [entry]
-    return _tie_broken([entry for entry in ranked if entry.offer.traffic_percent is None]) or ranked
+    def _score(self, offer: Offer, in_flight: int) -> Scored:
+        wanted = self.wanted
+        scores = offer.scores.setdefault(wanted, {})
+        if in_flight not in scores:
+            skills = {wanted.capability, *wanted.skills}
+            signals = Signals(
+                offer.agent_id,
+                len(skills & offer.skills) / len(skills),
+                offer.successes.get(wanted.source, 0),
+                max(offer.reported_load, in_flight / offer.capacity),
+                offer.standing.failure_rate(self.now),
+            )
+            scores[in_flight] = Scored.of(signals, self.policy.weights, self.scorer)
+        return scores[in_flight]

@@ -29,6 +29,7 @@ class Parts(NamedTuple):
     reliability: float  # zero or less
 
 
+_FLAT = "[%s" + ",%.7g" * (len(Signals._fields) + len(Parts._fields) - 1) + "]"
 Scorer = Callable[[Signals, Weights], Parts]
 
 
@@ -46,10 +47,15 @@ def score(signals: Signals, weights: Weights) -> Parts:
     )
 
 
-class Scored(NamedTuple):
+class Scored(msgspec.Struct, gc=False):
     score: float
     signals: Signals
     parts: Parts
+    _stored: str = ""
+
+    @property
+    def agent_id(self) -> str:
+        return self.signals.agent_id
 
     @classmethod
     def of(cls, signals: Signals, weights: Weights, scorer: Scorer) -> "Scored":
@@ -57,10 +63,12 @@ class Scored(NamedTuple):
         # Rounded, so that scores which differ only by floating-point noise tie.
         return cls(round(sum(parts), 6), signals, parts)
 
-    def stored(self) -> bytes:
+    def stored(self) -> str:
         """A flat array: five of these are kept with every attempt."""
-        agent_id, *numbers = *self.signals, *self.parts
-        return msgspec.json.encode([agent_id, *(int(n) if n == int(n) else round(n, 4) for n in numbers)])
+        if not self._stored:
+            agent_id, *numbers = *self.signals, *self.parts
+            self._stored = _FLAT % (msgspec.json.encode(agent_id).decode(), *numbers)
+        return self._stored
 
     def document(self) -> dict[str, Any]:
         signals = self.signals._asdict()

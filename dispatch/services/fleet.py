@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dispatch.models import Agent
 from dispatch.rules.liveness import Health
-from dispatch.rules.routing import Load
+from dispatch.rules.offers import Load
 from dispatch.store import clock
 from dispatch.store.index import index
 

@@ -6,7 +6,8 @@ from django.db.models import Q, QuerySet
 
 from dispatch.models import Capability, TaskState
 from dispatch.rules import lifecycle
-from dispatch.rules.routing import Load, Shortlist, Wanted
+from dispatch.rules.offers import Load, Wanted
+from dispatch.rules.routing import Shortlist
 from dispatch.store import clock, database, queue, transitions
 from dispatch.store.index import index
 from dispatch.store.loop import in_thread
@@ -75,8 +76,9 @@ async def _needs_trial(shortlist: Shortlist, load: Load) -> bool:
     if load.capabilities[capability] or any(lane.capability == capability for lane in await queue.waiting_lanes()):
         return False
     for entry in shortlist.eligible(load)[:3]:
-        agent = index.agents.get(entry.offer.agent_id)
-        if agent and (not entry.offer.standing.unreachable or await client.is_reachable(agent.endpoint or "")):
+        agent = index.agents.get(entry.agent_id)
+        unreachable = index.standing(entry.agent_id, capability).unreachable
+        if agent and (not unreachable or await client.is_reachable(agent.endpoint or "")):
             return True
     return False
 

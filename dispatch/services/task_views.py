@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from dispatch.rules.documents import raw
-from dispatch.rules.routing import Load, Wanted
+from dispatch.rules.offers import Load, Wanted
 from dispatch.rules.scoring import read_candidates
 from dispatch.rules.task import WAITING, Attempt, Task
 from dispatch.store import clock, queue

@@ -4,6 +4,7 @@ Its tables are replaced and never edited, so other threads may read them too.
 """
 
 import functools
+import threading
 import time
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -16,8 +17,9 @@ from dispatch.models import Agent, ApiKey, Capability, Principal
 from dispatch.rules import documents, liveness
 from dispatch.rules.breaker import CLEAN, Standing
 from dispatch.rules.contracts import Contract
+from dispatch.rules.offers import Offer, Wanted
 from dispatch.rules.policy import Policy, Settings
-from dispatch.rules.routing import Offer, Shortlist, Wanted
+from dispatch.rules.routing import Shortlist
 from dispatch.rules.scoring import Scorer
 from dispatch.rules.task import Task
 from dispatch.rules.values import split_skill
@@ -25,7 +27,8 @@ from dispatch.store import clock
 from dispatch.store.mirror import Fresh, Mirror
 
 PULSE_GAP = timedelta(seconds=2)
-_SHORTLIST_LIFE = timedelta(seconds=1)  # failure rates fade meanwhile
+_OFFER_LIFE = timedelta(seconds=20)
+_FADING_OFFER_LIFE = timedelta(seconds=1)  # while a failure rate falls
 _TRUSTED_SECONDS = 3
 _TABLES = {"principal": "principals", "key": "keys", "capability": "capabilities", "agent": "agents"} | {
     "instance": "instances",
@@ -59,6 +62,8 @@ class Index:
         self.providers: dict[str, dict[str, frozenset[str | None]]] = {}  # capability, agent: versions
         self._skills: dict[str, frozenset[str]] = {}
         self._contracts: dict[tuple[str, str | None], Contract] = {}
+        self._loop_thread = threading.get_ident()
+        self._offers: dict[str, dict[str, Offer]] = {}
         self._shortlists: dict[str, dict[Wanted, tuple[datetime, Shortlist]]] = {}
 
     async def refresh(self) -> None:
@@ -120,47 +125,54 @@ class Index:
         return Presence(health, capacity, busy / capacity if capacity else 0, seconds_left)
 
     def shortlist(self, wanted: Wanted, now: datetime | None = None) -> Shortlist:
-        now = now or clock.now()
-        cache = self._shortlists.setdefault(wanted.capability, {})
-        if (cached := cache.get(wanted)) is not None and now < cached[0]:
+        now, name = now or clock.now(), wanted.capability
+        # Another thread could store what it built from tables that have been replaced meanwhile.
+        caching = threading.get_ident() == self._loop_thread
+        shortlists = self._shortlists.setdefault(name, {}) if caching else {}
+        if (cached := shortlists.get(wanted)) is not None and now < cached[0]:
             return cached[1]
-        if len(cache) > 1000:  # callers choose the wanted skills
-            cache.clear()
-        offers, valid_until = self._offers(wanted.capability, now)
-        shortlist = Shortlist(offers, wanted, self.policy(wanted.capability), _scorer(), now)
-        cache[wanted] = valid_until, shortlist
+        if len(shortlists) > 1000:  # callers choose the wanted skills
+            self._forget(name)
+        kept, agents, offers = self._offers.setdefault(name, {}) if caching else {}, self.agents, []
+        for agent_id, versions in self.providers.get(name, {}).items():
+            if (offer := kept.get(agent_id)) is None or offer.valid_until <= now:
+                if agent_id not in agents:
+                    continue
+                offer = kept[agent_id] = self._offer(agents[agent_id], name, versions, now)
+            offers.append(offer)
+        shortlist = Shortlist(offers, wanted, self.policy(name), _scorer(), now)
+        shortlists[wanted] = min([offer.valid_until for offer in offers], default=now + _OFFER_LIFE), shortlist
         return shortlist
 
-    def _offers(self, capability: str, now: datetime) -> tuple[list[Offer], datetime]:
-        """Also says when the passing of time will next change them."""
-        offers, turning_points, seconds_left = [], list[datetime | None](), _SHORTLIST_LIFE.total_seconds()
-        for agent_id, versions in self.providers.get(capability, {}).items():
-            if (agent := self.agents.get(agent_id)) is None:
-                continue
-            owner = self.principals.get(agent.owner_id or "")
-            presence, standing = self.presence(agent, now), self.standing(agent_id, capability)
-            seconds_left = min(seconds_left, presence.seconds_left)
-            turning_points += standing.open_until, standing.resting_until, agent.claiming_until
-            offers.append(
-                Offer(
-                    agent_id=agent_id,
-                    skills=self._skills.get(agent_id, frozenset()),
-                    versions=versions,
-                    tenant=owner.tenant if owner else None,
-                    allowed=owner.may_serve(capability) if owner else agent.owner_id is None,
-                    health=presence.health,
-                    drained=agent.drained,
-                    listening=agent.kind != "pull" or (agent.claiming_until or now) > now,
-                    capacity=presence.capacity,
-                    reported_load=presence.reported_load,
-                    tier=agent.tier,
-                    traffic_percent=agent.traffic_percent,
-                    standing=standing,
-                    successes=self.familiarity.get(agent_id, {}),
-                )
-            )
-        coming = [moment for moment in turning_points if moment is not None and moment > now]
-        return offers, min([now + timedelta(seconds=seconds_left), *coming])
+    def _offer(self, agent: Agent, capability: str, versions: frozenset[str | None], now: datetime) -> Offer:
+        agent_id, owner = agent.agent_id, self.principals.get(agent.owner_id or "")
+        presence, standing = self.presence(agent, now), self.standing(agent_id, capability)
+        life = _FADING_OFFER_LIFE if standing.failure_rate(now) else _OFFER_LIFE
+        valid_until = now + timedelta(seconds=min(presence.seconds_left, life.total_seconds()))
+        for turning_point in (standing.open_until, standing.resting_until, agent.claiming_until):
+            if turning_point is not None and now < turning_point < valid_until:
+                valid_until = turning_point
+        return Offer(
+            agent_id=agent_id,
+            skills=self._skills.get(agent_id, frozenset()),
+            versions=versions,
+            tenant=owner.tenant if owner else None,
+            allowed=owner.may_serve(capability) if owner else agent.owner_id is None,
+            health=presence.health,
+            drained=agent.drained,
+            listening=agent.kind != "pull" or (agent.claiming_until or now) > now,
+            capacity=presence.capacity,
+            reported_load=presence.reported_load,
+            tier=agent.tier,
+            traffic_percent=agent.traffic_percent,
+            standing=standing,
+            successes=self.familiarity.get(agent_id, {}),
+            valid_until=valid_until,
+        )
+
+    def _forget(self, capability: str) -> None:
+        self._offers.pop(capability, None)
+        self._shortlists.pop(capability, None)
 
     def _absorb(self, fresh: Fresh) -> None:
         old_agents = self.agents
@@ -179,14 +191,17 @@ class Index:
                 for name, row in self.capabilities.items()
             }
             self._contracts = {key: kept for key, kept in self._contracts.items() if key[0] not in changed}
+            for name in changed:
+                self._forget(name)
+        old_skills = self._skills
         if "agent" in fresh and _skills_differ(old_agents, self.agents, fresh["agent"][0]):
             self._list_providers()
-            self._shortlists = {}
-        elif fresh.keys() & {"routing", "capability", "principal"}:
-            self._shortlists = {}
+        if "principal" in fresh:  # which includes every full read
+            self._offers, self._shortlists = {}, {}
         for agent_id in {key for keys, _ in fresh.values() for key in keys or ()}:
-            for capability in self._skills.get(agent_id, ()):
-                self._shortlists.pop(capability, None)
+            for name in {*old_skills.get(agent_id, ()), *self._skills.get(agent_id, ())}:
+                self._offers.get(name, {}).pop(agent_id, None)
+                self._shortlists.pop(name, None)
 
     def _list_providers(self) -> None:
         providers: dict[str, dict[str, frozenset[str | None]]] = defaultdict(dict)

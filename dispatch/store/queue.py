@@ -8,7 +8,7 @@ from msgspec.json import decode
 
 from dispatch.rules import lanes
 from dispatch.rules.lanes import Lane
-from dispatch.rules.routing import Load
+from dispatch.rules.offers import Load
 from dispatch.store import database, mirror
 from dispatch.store.database import Connection
 from dispatch.store.index import index

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from dispatch.models import Agent
 from dispatch.rules import attempts, ids, lanes, lifecycle
 from dispatch.rules.lanes import Lane
-from dispatch.rules.routing import Load, Ranked, Wanted
+from dispatch.rules.offers import Load, Wanted
+from dispatch.rules.scoring import Scored
 from dispatch.rules.task import WAITING, Attempt, Change, Task
 from dispatch.rules.values import MIB
 from dispatch.store.index import index
@@ -81,9 +82,9 @@ class Claim:
             return lifecycle.stop(task, "outcome_unknown", self.now)
         return None if state.deadline is None else lifecycle.expire(task, self.now)
 
-    def _start(self, task: Task, ranked: list[Ranked]) -> Change:
+    def _start(self, task: Task, ranked: list[Scored]) -> Change:
         state, now = task.state, self.now
-        agent = self.agents[state.seq] = index.agents[ranked[0].offer.agent_id]
+        agent = self.agents[state.seq] = index.agents[ranked[0].agent_id]
         policy, pulls = index.policy(state.capability), agent.kind == "pull"
         start_within = timedelta(milliseconds=min(max(policy.timeout_ms, _START_WITHIN_MS[0]), _START_WITHIN_MS[1]))
         attempt = Attempt(
@@ -99,7 +100,7 @@ class Claim:
             started_at=now,
             start_before=now + (2 * OFFER_LIFE if pulls else start_within),
             expires_at=now + OFFER_LIFE if pulls else None,
-            candidates=f"[{b','.join([entry.stored for entry in ranked]).decode()}]",
+            candidates=f"[{','.join([entry.stored() for entry in ranked])}]",
         )
         self.load.add(agent.agent_id, state.capability)
         if state.capability in self.tokens:

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from dispatch.rules import rates
 from dispatch.rules.lanes import Lane
+from dispatch.rules.offers import Load
 from dispatch.rules.outcomes import Outcome
-from dispatch.rules.routing import Load
 from dispatch.store import aftermath, buckets, clock, database, locks, loop, queue, tasks, transitions
 from dispatch.store.database import Connection
 from dispatch.store.index import index

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from dispatch.rules import lanes, lifecycle
 from dispatch.rules.lanes import Lane
-from dispatch.rules.routing import Load, Wanted
+from dispatch.rules.offers import Load, Wanted
 from dispatch.rules.task import Change, Task
 from dispatch.store import queue, transitions
 from dispatch.store.index import index

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from dispatch.rules import attempts, breaker, documents, lanes, lifecycle, outcomes, rates
 from dispatch.rules.access import address_refusal, within_tenant
+from dispatch.rules.offers import Load, Offer, Wanted
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.policy import Policy, RateLimit, Settings, Weights
 from dispatch.rules.problems import Problem
+from dispatch.rules.routing import Shortlist
 from dispatch.rules.scoring import Scored, Signals, read_candidates, score
 from dispatch.rules.task import FINAL, WAITING, Attempt, Request, State, Task
 
@@ -33,7 +35,7 @@ def test_ten_successes_at_load_04_score_84_and_a_stranger_at_01_scores_87():
 def test_load_and_failures_never_raise_a_score(successes, load, failure_rate, more):
     base = total(successes, load, failure_rate)
     assert total(successes, max(load, more), max(failure_rate, more)).score <= base.score
-    assert read_candidates(f"[{base.stored().decode()}]")[0].score == pytest.approx(base.score, abs=0.001)
+    assert read_candidates(f"[{base.stored()}]")[0].score == pytest.approx(base.score, abs=0.001)
 
 
 @pytest.mark.parametrize(
@@ -173,3 +175,33 @@ def step(task, event, back, world):
     if not task.attempts:
         return None
     return attempts.settle(task, task.attempts[-back:][0], Outcome(event, result=str(back)), world, NOW)
+
+
+@seeded
+@given(st.lists(st.tuples(st.sampled_from([0, 0.1, 0.5]), st.integers(0, 4), st.sampled_from([0, 10])), max_size=15))
+def test_the_quick_choice_agrees_with_scoring_everyone(agents):
+    offers = [
+        Offer(
+            f"a{n}",
+            frozenset("c"),
+            frozenset([None]),
+            None,
+            True,
+            "healthy",
+            False,
+            True,
+            4,
+            reported,
+            0,
+            None,
+            breaker.CLEAN,
+            {"": successes},
+            NOW,
+        )
+        for n, (reported, _, successes) in enumerate(agents)
+    ]
+    load = Load((f"a{n}", "c", in_flight) for n, (_, in_flight, _) in enumerate(agents))
+    shortlist = Shortlist(offers, Wanted("c"), Policy(), score, NOW)
+    assert [entry.score for entry in shortlist.choose(load, [])] == [
+        entry.score for entry in shortlist.eligible(load)[:5]
+    ]

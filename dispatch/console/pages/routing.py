@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dispatch.console.pages.weights import editor
 from dispatch.console.views import Request, page
-from dispatch.rules.routing import Wanted
+from dispatch.rules.offers import Wanted
 from dispatch.rules.scoring import Parts, Scored
 from dispatch.store import queue, runtime
 from dispatch.store.index import index
@@ -48,7 +48,7 @@ def routing(request: Request) -> HttpResponse:
 async def _scores(wanted: Wanted) -> dict[str, Any]:
     """On the event loop, because a shortlist is not for sharing between threads."""
     load, shortlist = await queue.current_load(), index.shortlist(wanted)
-    ranked = sorted((entry.scored for entry in shortlist.eligible(load)), key=lambda s: (-s.score, s.signals.agent_id))
+    ranked = sorted(shortlist.eligible(load), key=lambda s: (-s.score, s.signals.agent_id))
     excluded = sorted(shortlist.exclusions(load).items())
     return {
         "scores": list(zip(ranked, _bars(ranked[:_LISTED]), strict=False)),

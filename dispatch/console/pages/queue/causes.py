@@ -6,7 +6,8 @@ from typing import NamedTuple
 from django.db import connection
 from django.utils.translation import gettext as _
 
-from dispatch.rules.routing import Wanted
+from dispatch.console.pages.tasks.rows import ERROR_CHARACTERS, gist
+from dispatch.rules.offers import Wanted
 from dispatch.store import queue, runtime
 from dispatch.store.index import index
 
@@ -27,7 +28,8 @@ _CAUSES = f"""
     from causes, cap, lateral (
         select count(*) from (select from dispatch_taskstate where {_OF_CAUSE} {_IN_ORDER} limit cap.most + 1) tasks
     ) counted, lateral (
-        select since, left(error, 200) as error from dispatch_taskstate where {_OF_CAUSE} {_IN_ORDER} limit 1
+        select since, left(error, {ERROR_CHARACTERS}) as error from dispatch_taskstate
+        where {_OF_CAUSE} {_IN_ORDER} limit 1
     ) first
     order by first.since
 """
@@ -39,14 +41,14 @@ class Cause(NamedTuple):
     size: int
     capped: bool
     since: datetime  # of its oldest task, as is the error
-    error: str | None
+    error: str
 
 
 def all_causes() -> list[Cause]:
     """The one that has waited longest first."""
     with connection.cursor() as cursor:
         cursor.execute(_CAUSES)
-        return [Cause(*row) for row in cursor]
+        return [Cause(*row)._replace(error=gist(row[-1])) for row in cursor]
 
 
 def with_mends(causes: list[Cause]) -> list[tuple[Cause, str]]:
