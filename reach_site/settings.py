@@ -61,6 +61,11 @@ SECRET_KEY_FALLBACKS = environment.items("REACH_SECRET_KEY_FALLBACKS")
 _database = dj_database_url.parse(DATABASE_URL, conn_health_checks=True)
 _database["OPTIONS"] = {
     "connect_timeout": 3,
+    # Give up on a server that has vanished, and have the server give up on a process that stalls with rows locked.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 12_000,
+    "options": "-c idle_in_transaction_session_timeout=60s",
     **_database.get("OPTIONS", {}),
     # A short reconnect_timeout keeps the pool's backoff short, so that it is back soon after an outage.
     "pool": {"min_size": 1, "max_size": 8, "timeout": 5, "max_idle": 60, "reconnect_timeout": 2},

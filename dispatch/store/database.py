@@ -70,6 +70,7 @@ async def connection() -> AsyncIterator[Connection]:
         await _pool.putconn(conn)
         if lost:  # the others are probably dead too, and each would fail a request to show it
             await _pool.drain()
+            django.db.connection.pool.drain()  # type: ignore[attr-defined]  # it would pause for seconds after each
 
 
 @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import uvloop
 from redis import RedisError
 
-from dispatch.store import bus, database, jobs, loop, queue, runtime
+from dispatch.store import bus, database, jobs, locks, loop, queue, runtime
 from dispatch.transports import client
 from dispatch.worker import reaper, schedule
 from dispatch.worker.lease import RENEW_SECONDS, Lease
@@ -56,6 +56,7 @@ class Engine:
         async with runtime.running(
             loop.repeat(self._renew, RENEW_SECONDS),
             loop.repeat(self._reap, reaper.EVERY_SECONDS),
+            loop.repeat(locks.evict_stalled, locks.EVICT_EVERY_SECONDS),
             loop.repeat(schedule.Schedule().tick, schedule.TICK_SECONDS),
             bus.listen_forever({"work": lambda _: router.nudged.set()}),
         ):
