@@ -27,12 +27,15 @@ _ENROL = """
 """
 # Half a tick early, or a job that is due every two ticks would run every third.
 _TAKE_DUE = """
-    update dispatch_upkeeprun set due_at = now() + (every_seconds - 0.5) * interval '1 s'
-    where name = any(array(
-        select name from dispatch_upkeeprun
-        where due_at <= now() and name = any(%(names)s) for update skip locked
-    ))
-    returning name
+    with due as materialized (
+        select name, case name {conditions} end as needed from dispatch_upkeeprun
+        where due_at <= now() for update skip locked
+    )
+    update dispatch_upkeeprun run
+    set due_at = now() + (every_seconds - 0.5) * interval '1 s',
+        succeeded_at = case when needed then succeeded_at else now() end, error = case when needed then error end
+    from due where run.name = due.name and needed is not null
+    returning run.name, needed
 """
 _without_redis = ThreadPoolExecutor(1, "upkeep")
 
@@ -46,14 +49,19 @@ def upkeep_jobs() -> dict[str, ModuleType]:
 class Schedule:
     def __init__(self) -> None:
         self._enrolled = False
+        # An idle service then spends one statement a second on upkeep, and not an RQ job for each kind.
+        conditions = (
+            f"when '{name}' then exists({getattr(job, 'ONLY_IF', 'select')})" for name, job in upkeep_jobs().items()
+        )
+        self._take_due = _TAKE_DUE.format(conditions=" ".join(conditions))
 
     async def tick(self) -> None:
         if not self._enrolled:
             periods = {name: job.EVERY_SECONDS for name, job in upkeep_jobs().items()}
             await database.fetch(_ENROL, {"jobs": database.as_json(periods)})
             self._enrolled = True
-        if due := await database.fetch(_TAKE_DUE, {"names": list(upkeep_jobs())}):
-            await loop.in_thread(_hand_out, [name for (name,) in due], threads=_without_redis)
+        if names := [name for name, needed in await database.fetch(self._take_due) if needed]:
+            await loop.in_thread(_hand_out, names, threads=_without_redis)
 
 
 def _hand_out(names: list[str]) -> None:

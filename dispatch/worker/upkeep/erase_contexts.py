@@ -8,6 +8,7 @@ from dispatch.models import Routing
 from dispatch.store import clock
 
 EVERY_SECONDS = 2
+ONLY_IF = "select from dispatch_taskstate where has_context and status = 'succeeded'"
 BATCH = 1000
 
 _ERASE = """

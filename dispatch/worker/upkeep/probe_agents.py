@@ -4,6 +4,7 @@ from dispatch.services import probing
 from dispatch.store import runtime
 
 EVERY_SECONDS = 1
+ONLY_IF = "select from dispatch_agent where heartbeat_interval is null"
 
 
 def run() -> None:

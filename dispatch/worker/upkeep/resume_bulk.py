@@ -9,6 +9,7 @@ from dispatch.services import bulk, bulk_work
 from dispatch.store import clock
 
 EVERY_SECONDS = 3
+ONLY_IF = "select from dispatch_bulkjob where status = 'running'"
 
 
 def run() -> None:
