@@ -11,6 +11,7 @@ import os
 import sys
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import django
 
@@ -39,7 +40,7 @@ def seed(finished: int, waiting: int, parked: int) -> None:
     )
     _add_capabilities()
     _add_agents()
-    values = {
+    values: dict[str, Any] = {
         "total": finished + waiting + parked,
         "waiting": waiting,
         "parked": parked,

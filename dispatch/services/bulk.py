@@ -60,11 +60,13 @@ def start(actor: str, order: Order) -> BulkJob:
     """Notes which tasks match now, and has the workers act on them. The caller has checked `actor`'s right."""
     arguments, wanted = _checked_arguments(order), _checked_filter(order)
     where, values = task_lists.matching(wanted).where()
+    described = msgspec.to_builtins(wanted)
     if order.task_ids:
+        described["task_ids"] = order.task_ids
         where += " and task.task_id = any(%(task_ids)s)"
     with transaction.atomic(), connection.cursor() as cursor:
         job = BulkJob.objects.create(
-            action=order.action, actor=actor, note=order.note, filter=msgspec.to_builtins(wanted), arguments=arguments
+            action=order.action, actor=actor, note=order.note, filter=described, arguments=arguments
         )
         values |= {"job": job.pk, "chunk": CHUNK, "statuses": list(statuses_for(order.action))}
         cursor.execute(_NOTE_MATCHES.format(where=where), values | {"task_ids": order.task_ids})

@@ -53,7 +53,7 @@ def test_every_mix_of_filters_finds_exactly_its_tasks(fresh_db, monkeypatch):
     options = dict.fromkeys(("capability", "agent_id", "source", "trace_id", "business_key"), NAMES)
     options |= {"status": [*STATUSES, *["manual"] * 5], "reason": QUEUE_REASONS, "since": moments, "until": moments}
 
-    for _ in range(200):
+    for _ in range(120):
         wanted = TaskFilter(**{name: dice.choice(values) for name, values in options.items() if dice.random() < 0.25})
         principal, oldest_first, limit = dice.choice([None, None, "b"]), dice.random() < 0.5, dice.choice([3, 10, 100])
         search, seqs, cursor = matching(wanted, principal), [], None

@@ -1,15 +1,14 @@
 """Removes tasks `REACH_TASK_RETENTION_DAYS` after they finished, with all that belongs to them."""
 
-import bisect
 from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 
-from dispatch.models import Capability, Routing, Slot, Task, TaskState
+from dispatch.models import Capability, Routing, Slot, TaskState
 from dispatch.rules.task import FINAL
-from dispatch.store import clock
+from dispatch.store import clock, task_times
 
 EVERY_SECONDS = 60
 BATCH = 1000
@@ -37,18 +36,6 @@ _REMOVE = """
 """
 
 
-def _first_seq_since(moment: datetime) -> int:
-    """No index covers the times, which would slow every task; `seq` rises with them, so it can be bisected."""
-
-    def is_recent(seq: int) -> bool:
-        created_at = Task.objects.filter(seq__gte=seq).values_list("created_at", flat=True).first()
-        return created_at is None or created_at >= moment
-
-    return bisect.bisect_left(
-        range(Task.objects.aggregate(last=Max("seq", default=0))["last"] + 1), True, key=is_recent
-    )
-
-
 def _holding_a_business_key(cutoff: datetime) -> Q:
     """A dedupe window that is longer than the retention still holds."""
     holding, now, defaults = Q(), clock.now(), Routing.current().settings
@@ -66,7 +53,7 @@ def _holding_a_business_key(cutoff: datetime) -> Q:
 def run() -> bool:
     cutoff = clock.now() - timedelta(days=settings.REACH_TASK_RETENTION_DAYS)
     expired = (
-        TaskState.objects.filter(pk__lt=_first_seq_since(cutoff), status__in=FINAL, finished_at__lt=cutoff)
+        TaskState.objects.filter(pk__lt=task_times.first_since(cutoff), status__in=FINAL, finished_at__lt=cutoff)
         .exclude(_holding_a_business_key(cutoff))
         .exclude(Exists(Slot.objects.filter(seq=OuterRef("pk"))))  # a cancelled task's agent may still be at work
     )

@@ -1,5 +1,9 @@
 """Acting on many tasks."""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
 import msgspec
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -11,6 +15,7 @@ from dispatch.console.pages.queue.choices import CHOICES, chosen, labelled, read
 from dispatch.console.pages.tasks.listing import TaskFilters, task_filter
 from dispatch.console.pages.tasks.rows import SEARCH_SECONDS
 from dispatch.console.views import Request, action, done, page
+from dispatch.console.words import word
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import FINAL
 from dispatch.rules.values import convert
@@ -32,7 +37,8 @@ def bulk_jobs(request: Request) -> HttpResponse:
 def bulk_job(request: Request, job_id: int) -> HttpResponse:
     job = bulk.find(job_id)
     skips = [(_why(code), skip) for code, skip in job.skips.items()]
-    return render(request, "queue/job.html", {"job": job, "label": CHOICES[job.action].label, "skips": skips})
+    context = {"job": job, "label": CHOICES[job.action].label, "conditions": _in_words(job.filter), "skips": skips}
+    return render(request, "queue/job.html", context)
 
 
 @page("queue/bulk/new/", "operator")
@@ -40,12 +46,13 @@ def bulk_dialog(request: Request) -> HttpResponse:
     wanted, selected = task_filter(Filtered(request, TaskFilters)), request.GET.getlist("task")
     if "selected" in request.GET and not selected:
         raise Problem("invalid_request", _("Select some tasks first."))
-    # What arrives while the dialog is open was not counted, so it is not acted on.
+    # What is submitted while the dialog is open was not counted, so it is not acted on.
     now = clock.now()
     found = None if selected else task_lists.matching(wanted).find(None, _MOST_COUNTED, SEARCH_SECONDS)
-    offered = _offered(wanted)
+    offered, fields = _offered(wanted), msgspec.to_builtins(wanted)
     context = {
-        "filter": msgspec.to_builtins(wanted),
+        "filter": fields,
+        "conditions": _in_words(fields),
         "until": min(wanted.until or now, now).isoformat(),
         "selected": selected,
         "count": len(found.seqs if found else selected),
@@ -83,6 +90,17 @@ def _offered(wanted: TaskFilter) -> tuple[str, ...]:
     if wanted.status is None:
         return "replay", "cancel"
     return ("replay",) if wanted.status in FINAL else ("cancel",)
+
+
+def _in_words(fields: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    for name, value in fields.items():
+        if name == "task_ids":
+            yield _("Selected tasks"), len(value)
+            continue
+        if name in ("since", "until"):
+            value = f"{datetime.fromisoformat(value).astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+        label = TaskFilters.base_fields["agent" if name == "agent_id" else name].label
+        yield label, word(value) if name in ("status", "reason") else value
 
 
 def _why(code: str) -> str:

@@ -16,8 +16,8 @@ from dispatch.console.pages.tasks.explaining import explain
 from dispatch.console.views import Request, page
 from dispatch.rules import timeline
 from dispatch.rules.problems import Problem
-from dispatch.rules.scoring import read_candidates
-from dispatch.rules.task import FINAL, WAITING, Task
+from dispatch.rules.scoring import Scored, read_candidates
+from dispatch.rules.task import FINAL, WAITING, Attempt, Task
 from dispatch.rules.values import convert
 from dispatch.services import task_views, tasks
 from dispatch.store import clock, queue, runtime
@@ -39,7 +39,7 @@ def load(task_id: str) -> tuple[Task, str | None]:
     return runtime.call(read())
 
 
-@page("tasks/<task_id>/", shared=True)
+@page("tasks/<task_id>/")
 def task(request: Request, task_id: str) -> HttpResponse:
     found, reason = load(task_id)
     state, before = found.state, Filtered(request, Filters).cursor
@@ -52,7 +52,7 @@ def task(request: Request, task_id: str) -> HttpResponse:
         "sentence": explain(found, reason),
         "final": state.status in FINAL,
         "settled": state.status in FINAL and all(attempt.finished_at for attempt in found.attempts),
-        "attempts": [(attempt, read_candidates(attempt.candidates)) for attempt in reversed(attempts)],
+        "attempts": [_with_candidates(attempt) for attempt in reversed(attempts)],
         "next": attempts[0].number if attempts and attempts[0].number > 1 else None,
         "timeline": _timeline(found, entries),
         "decisions": [
@@ -75,6 +75,12 @@ def task_json(request: Request, task_id: str) -> HttpResponse:
     return HttpResponse(text, "application/json", headers={"Content-Disposition": f"attachment; filename={part}.json"})
 
 
+def _with_candidates(attempt: Attempt) -> tuple[Attempt, list[Scored], bool]:
+    """Also says whether a better score lost. The chosen agent is stored first."""
+    candidates = read_candidates(attempt.candidates)
+    return attempt, candidates, any(other.score > candidates[0].score for other in candidates)
+
+
 def _detail(entry: Entry) -> dict[str, Any]:
     return dict(json.loads(entry.detail or "{}"))
 
@@ -91,8 +97,7 @@ def _timeline(found: Task, entries: list[Entry]) -> dict[str, Any] | None:
     axis, rows = Axis(phases[0].start, phases[-1].end), []
     totals: dict[str, timedelta] = defaultdict(timedelta)
     for phase in phases:
-        totals[phase.kind] += (length := phase.end - phase.start)
-        rows.append(
-            (phase, length, axis.bar(phase.start, phase.end, phase.kind, phase.attempt and phase.attempt.outcome))
-        )
+        length, outcome = phase.end - phase.start, phase.attempt.outcome if phase.attempt else None
+        totals[phase.kind] += length
+        rows.append((phase, length, axis.bar(phase.start, phase.end, phase.kind, outcome)))
     return {"rows": rows, "totals": list(totals.items()), "partial": len(entries) == _MARKS}

@@ -30,6 +30,7 @@ _SENTENCES = {
     "cancelled": _("It was cancelled."),
     "failed_by_operator": _("An operator marked it as failed."),
     "completed_by_operator": _("An operator answered it by hand."),
+    "succeeded": _("%(agent)s carried it out."),
     "result_not_kept": _("%(agent)s carried it out, but its result could not be kept."),
 }
 _GAVE_UP = {
@@ -42,6 +43,6 @@ def explain(task: Task, reason: str | None) -> str:
     """`reason` is from `task_views.reason`."""
     state = task.state
     sentences = _SENTENCES | _GAVE_UP if state.status == "failed" else _SENTENCES
-    due = duration(state.due_at and state.due_at - clock.now())
+    due = duration(state.due_at - clock.now() if state.due_at else None)
     agent = (state.pinned_agent if state.effect_possible else None) or state.agent_id
-    return str(sentences.get(reason or "", "")) % {"agent": agent, "capability": state.capability, "due": due}
+    return str(sentences.get(reason or state.status, "")) % {"agent": agent, "capability": state.capability, "due": due}

@@ -2,6 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -69,9 +70,7 @@ def _draw(rows: list[Row], axis: Axis, now: datetime) -> None:
         row["bars"] = [axis.bar(row["created_at"], end, "waiting")]
         if row["status"] == "manual":
             row["bars"].append(axis.bar(row["since"], end, "manual"))
-    attempts = Attempt.objects.filter(task__in=list(by_seq)).order_by("task", "number")
-    for seq, number, start, end, outcome in attempts.values_list(
-        "task", "number", "started_at", "finished_at", "outcome"
-    ):
-        if number > (row := by_seq[seq])["attempt_count"] - _ATTEMPTS_DRAWN:
-            row["bars"].append(axis.bar(start, min(end or now, row["finished_at"] or now), "running", outcome))
+    latest = Attempt.objects.filter(task__in=list(by_seq), number__gt=F("task__state__attempt_count") - _ATTEMPTS_DRAWN)
+    for seq, start, end, outcome in latest.values_list("task", "started_at", "finished_at", "outcome"):
+        row = by_seq[seq]
+        row["bars"].append(axis.bar(start, min(end or now, row["finished_at"] or now), "running", outcome))
