@@ -19,7 +19,7 @@ from dispatch.rules.values import split_skill
 from dispatch.services import registry
 from dispatch.services.access import find_principal
 from dispatch.services.capabilities import update_capability
-from dispatch.store import runtime
+from dispatch.transports import client
 from dispatch.transports.credentials import check_credentials, same_origin, scrubbed
 from dispatch.transports.guard import check_endpoint
 
@@ -36,7 +36,8 @@ def inspect(wanted: ExternalAgent) -> Inspection | None:
     check_endpoint(wanted.endpoint)
     if not hasattr(transport(wanted.kind), "inspect"):
         return None
-    return runtime.call(_ask(wanted, _credentials(wanted) or {}))
+    # On a loop of its own, so that loading a protocol's library stalls no request.
+    return asyncio.run(_ask(wanted, _credentials(wanted) or {}))
 
 
 @transaction.atomic
@@ -81,7 +82,7 @@ def transport(kind: str) -> ModuleType:
 def describe_failure(error: BaseException, credentials: dict[str, str] | None) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return mask(scrubbed(str(error) or type(error).__name__, credentials), 500)
+    return mask(scrubbed(str(error).partition("\n")[0] or type(error).__name__, credentials), 500)
 
 
 def _credentials(wanted: ExternalAgent) -> dict[str, str] | None:
@@ -108,6 +109,8 @@ async def _ask(wanted: ExternalAgent, credentials: dict[str, str]) -> Inspection
         raise Problem(
             "invalid_request", f"`endpoint` did not answer as an {wanted.kind.upper()} server: {why}"
         ) from None
+    finally:
+        await client.close()
     return found
 
 
