@@ -1,7 +1,7 @@
 """How a task spent its time."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from dispatch.rules.task import FINAL, Attempt, Task
@@ -24,6 +24,10 @@ class Phase(NamedTuple):
     reason: str | None = None
     attempt: Attempt | None = None
 
+    @property
+    def length(self) -> timedelta:
+        return self.end - self.start
+
 
 def phases(task: Task, marks: Sequence[Mark], now: datetime) -> list[Phase]:
     """`marks` are the task's latest, in order. The phases follow each other without a gap."""
@@ -38,7 +42,7 @@ def phases(task: Task, marks: Sequence[Mark], now: datetime) -> list[Phase]:
             continue
         due = min(max(turn.end, start), stop)
         parts = Phase(turn.kind, start, due), Phase("waiting", due, stop)
-        found += [part for part in parts if part.end > part.start]
+        found += [part for part in parts if part.length]
     return found
 
 

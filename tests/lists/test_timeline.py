@@ -33,7 +33,7 @@ def test_waiting_running_backoff_and_the_queue_are_told_apart():
         Mark(at(12), "operator.retry", "retry", "held", at(40)),
     ]
     task = task_with([(3, 4), (7, 9)], run_at=at(2))
-    lengths = [(phase.kind, (phase.end - phase.start).total_seconds()) for phase in phases(task, marks, at(20))]
+    lengths = [(phase.kind, phase.length.total_seconds()) for phase in phases(task, marks, at(20))]
     assert lengths == [
         *(("scheduled", 2), ("waiting", 1), ("running", 1), ("backoff", 2)),
         *(("waiting", 1), ("running", 2), ("manual", 3), ("held", 8)),

@@ -1,7 +1,4 @@
-import json
-from collections import defaultdict
-from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -11,16 +8,15 @@ from audit.models import Entry
 from dispatch import models
 from dispatch.console.filtering import Filtered, Filters
 from dispatch.console.pages.queue.choices import CHOICES
-from dispatch.console.pages.tasks.bars import Axis
+from dispatch.console.pages.tasks import timelines
 from dispatch.console.pages.tasks.explaining import explain
 from dispatch.console.views import Request, page
-from dispatch.rules import timeline
 from dispatch.rules.problems import Problem
 from dispatch.rules.scoring import Scored, read_candidates
 from dispatch.rules.task import FINAL, WAITING, Attempt, Task
 from dispatch.rules.values import convert
 from dispatch.services import task_views, tasks
-from dispatch.store import clock, queue, runtime
+from dispatch.store import queue, runtime
 
 _ATTEMPTS, _MARKS = 20, 60
 _DECISIONS = {f"operator.{key}": choice.label for key, choice in CHOICES.items()} | {
@@ -54,9 +50,10 @@ def task(request: Request, task_id: str) -> HttpResponse:
         "settled": state.status in FINAL and all(attempt.finished_at for attempt in found.attempts),
         "attempts": [_with_candidates(attempt) for attempt in reversed(attempts)],
         "next": attempts[0].number if attempts and attempts[0].number > 1 else None,
-        "timeline": _timeline(found, entries),
+        "timeline": timelines.draw(found, entries),
+        "partial": len(entries) == _MARKS,
         "decisions": [
-            (entry, _DECISIONS[entry.action], _detail(entry).get("note"))
+            (entry, _DECISIONS[entry.action], timelines.detail_of(entry).get("note"))
             for entry in entries
             if entry.action in _DECISIONS
         ],
@@ -79,25 +76,3 @@ def _with_candidates(attempt: Attempt) -> tuple[Attempt, list[Scored], bool]:
     """Also says whether a better score lost. The chosen agent is stored first."""
     candidates = read_candidates(attempt.candidates)
     return attempt, candidates, any(other.score > candidates[0].score for other in candidates)
-
-
-def _detail(entry: Entry) -> dict[str, Any]:
-    return dict(json.loads(entry.detail or "{}"))
-
-
-def _mark(entry: Entry) -> timeline.Mark:
-    detail = _detail(entry)
-    until = datetime.fromisoformat(detail["until"]) if detail.get("until") else None
-    return timeline.Mark(entry.at, entry.action, entry.status or "", detail.get("reason"), until)
-
-
-def _timeline(found: Task, entries: list[Entry]) -> dict[str, Any] | None:
-    if not (phases := timeline.phases(found, [_mark(entry) for entry in entries if entry.status], clock.now())):
-        return None
-    axis, rows = Axis(phases[0].start, phases[-1].end), []
-    totals: dict[str, timedelta] = defaultdict(timedelta)
-    for phase in phases:
-        length, outcome = phase.end - phase.start, phase.attempt.outcome if phase.attempt else None
-        totals[phase.kind] += length
-        rows.append((phase, length, axis.bar(phase.start, phase.end, phase.kind, outcome)))
-    return {"rows": rows, "totals": list(totals.items()), "partial": len(entries) == _MARKS}
