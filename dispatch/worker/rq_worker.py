@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from django.db import close_old_connections
-from redis import RedisError
+from redis import Redis, RedisError
 from rq import SimpleWorker, worker_registration
 from rq.exceptions import StopRequested
 from rq.queue import Queue
@@ -53,6 +53,11 @@ class ReachWorker(SimpleWorker):
     def set_shutdown_requested_date(self) -> None:
         with contextlib.suppress(RedisError):
             super().set_shutdown_requested_date()
+
+    def _set_ip_address(self, connection: Redis) -> None:
+        self.ip_address = "unknown"
+        with contextlib.suppress(RedisError):  # a worker must be able to start during an outage
+            super()._set_ip_address(connection)
 
     def subscribe(self) -> None:
         """RQ's remote commands are not taken: a worker is stopped by a signal."""
