@@ -6,9 +6,10 @@ from reach_site.cli import main
 
 
 def break_guards():
-    from dispatch.rules import moves, routing
+    from dispatch.rules import moves
+    from dispatch.store.index import Index
 
-    park, start_counting = moves.park, routing.Load.__init__
+    park, presence = moves.park, Index.presence
 
     def retry_in_place_of_asking_a_person(state, reason, now):
         if reason != "outcome_unknown":
@@ -16,8 +17,10 @@ def break_guards():
         state.effect_possible, state.pinned_agent = False, None
         return moves.wait(state, None, None, now)
 
-    moves.park = retry_in_place_of_asking_a_person
-    routing.Load.__init__ = lambda load, counts=(): start_counting(load)  # forgets the attempts in flight
+    def ignore_max_concurrency(index, agent, now):
+        return presence(index, agent, now)._replace(capacity=1000)
+
+    moves.park, Index.presence = retry_in_place_of_asking_a_person, ignore_max_concurrency
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from tests.support import free_port
 
 _MISBEHAVIOURS = (*misbehaviour.LEAVE_DOUBT, *misbehaviour.SPOIL_THE_RESULT, misbehaviour.compressed)
 # Per thousand deliveries. The first three do not carry the work out; "vanish" sends no receipt, whether it did or not.
-_CONDUCT = {"refuse": 2, "err": 15, "reject": 5, "vanish": 2, "misbehave": 15, "accept": 40, "late": 2, "answer": 919}
+CONDUCT = {"refuse": 2, "err": 15, "reject": 5, "vanish": 2, "misbehave": 15, "accept": 40, "late": 2, "answer": 919}
 _RECEIPT_WITHIN_MS = 3000
 _FAILURES = {"refuse": (429, True), "err": (500, True), "reject": (422, False)}
 
@@ -110,7 +110,7 @@ class Fleet:
         self._record.visits.append(visit)
         self._deliveries[work] += 1
         dice = random.Random(f"{self._seed} {work} {self._deliveries[work]}")
-        (conduct,) = dice.choices(list(_CONDUCT), _CONDUCT.values())
+        (conduct,) = dice.choices(list(CONDUCT), CONDUCT.values())
         if delivery["payload"].get("probe"):
             conduct = "answer"
         if visit.attempt_id in self._called_off:

@@ -97,6 +97,7 @@ class _Run:
                 if task and task["status"] == "succeeded":
                     return True
                 await asyncio.sleep(0.1)
+            self._record.surprises.append(f"A probe did not succeed: {await call('GET', f'/tasks/probe{work}')}")
             return False
 
         probes = [(call, capability) for call in webs for capability in CAPABILITIES]

@@ -13,6 +13,7 @@ _COMMITTED = b"Z\x00\x00\x00\x05I"
 @dataclass
 class Trap:
     marker: bytes
+    drops: bool = False
     sprung: threading.Event = field(default_factory=threading.Event)
 
 
@@ -38,6 +39,11 @@ class Proxy:
 
     def lose_commit_answer(self, marker):
         """Let the next transaction that sends `marker` commit, and drop its connection in place of the answer."""
+        self._commit_trap = trap = Trap(marker, drops=True)
+        return trap.sprung
+
+    def cut_off_after_commit(self, marker):
+        """Let the next transaction that sends `marker` commit, and cut off before the answer."""
         self._commit_trap = trap = Trap(marker)
         return trap.sprung
 
@@ -70,17 +76,21 @@ class Proxy:
             def pass_answer(chunk):
                 if (trap := self._answer_trap) and trap.marker in chunk:
                     self._answer_trap = None
-                    self.cut_off()
-                    trap.sprung.set()
+                    return self._spring(trap)
                 if doomed_by and chunk.endswith(_COMMITTED):
-                    doomed_by[0].sprung.set()
-                    return False
+                    return self._spring(doomed_by.pop())
                 return True
 
             requests = threading.Thread(target=self._pump, args=(client, server, pass_request), daemon=True)
             requests.start()
             self._pump(server, client, pass_answer)
             requests.join()
+
+    def _spring(self, trap):
+        if not trap.drops:
+            self.cut_off()
+        trap.sprung.set()
+        return not trap.drops
 
     def _pump(self, source, sink, may_pass):
         with contextlib.suppress(OSError):

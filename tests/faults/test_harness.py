@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from django.conf import settings
 
-from tests.faults import checker, harness, injections
+from tests.faults import checker, fleet, harness, injections
 from tests.faults.cluster import Cluster
 from tests.support.fixtures import stack_factory
 
@@ -31,13 +31,14 @@ def test_a_short_run_keeps_every_promise(history):
     assert record.faults.keys() >= {name for name in injections.FAULTS if not name.endswith(("lost", "cut"))}
 
 
-def test_the_checker_catches_broken_guards(new_cluster):
+def test_the_checker_catches_broken_guards(new_cluster, monkeypatch):
+    monkeypatch.setitem(fleet.CONDUCT, "misbehave", 150)
     cluster = new_cluster(workers=0)
     worker = cluster.add_worker()
     worker.command = [sys.executable, "-m", "tests.faults.broken_worker", "worker"]
     worker.cwd = settings.BASE_DIR
     worker.start()
-    found = checker.breaches(*harness.run(cluster, seed=1, tasks=1500, faults=0, seconds=1))
+    found = checker.breaches(*harness.run(cluster, seed=1, tasks=500, faults=0, seconds=1))
     assert found.keys() >= {"no_effect_runs_twice", "limits_hold"}
 
 

@@ -51,12 +51,14 @@ def test_work_goes_on_without_redis_and_without_a_web(new_stack, new_agent):
     stack.valkey.kill()
     assert api.run("write")["status"] == "succeeded"
 
-    # The web also has to start without Redis.
+    # Both must also be able to start without Redis.
+    worker.stop()
+    task = api.submit("write")
     api.register("beating", ["other"], agent.url, heartbeat_interval=HEARTBEAT_SECONDS)
     would_be_dead_at = time.monotonic() + 3 * HEARTBEAT_SECONDS
-    task = api.submit("write")
     web.kill()
-    wait_for(lambda: task["task_id"] in agent.task_ids and time.monotonic() > would_be_dead_at)
+    worker.start()
+    wait_for(lambda: task["task_id"] in agent.task_ids and time.monotonic() > would_be_dead_at, 60)
     web.start()
     wait_for(lambda: is_healthy(stack.url), 60)
     assert api.ok("GET", "/agents/beating")["health"] != "dead"

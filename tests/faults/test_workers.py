@@ -17,34 +17,42 @@ def api(cluster):
     return cluster.stack.key(call="*", serve="*", admin=True)
 
 
+@pytest.mark.timeout(240)
 def test_the_attempts_of_killed_and_stalled_workers_are_settled(cluster, api, new_agent):
-    """One test, since each half must wait out a lease."""
-    stack, first, second, bulky = cluster.stack, new_agent(Reply(hang=True)), new_agent(), new_agent()
+    """Three ways to lose a worker in one test, since each must wait out a lease."""
+    first, second, other = new_agent(Reply(hang=True)), new_agent(), new_agent()
     api.register("first", ["write", "read"], first.url)
     api.register("second", ["write", "read"], second.url, load_level=0.9)
-    api.register("bulky", ["bulky"], bulky.url)
+    api.register("other", ["unsent", "bulky"], other.url)
     api.ok("PUT", "/capabilities/write", {"timeout_ms": 600_000})
     api.ok("PUT", "/capabilities/read", {"timeout_ms": 600_000, "side_effect": False})
     write, read = api.submit("write"), api.submit("read")
     wait_for(lambda: first.in_flight == 2)
-    stack.workers[0].kill()
+    cluster.stack.workers[0].kill()
 
-    # This one stalls with the claim lock in hand, while Postgres is busy sending it more than a socket holds.
+    # This one has committed an attempt, and hears so only when it has long been given up.
+    stale = cluster.add_worker()
+    is_cut_off = cluster.proxy(stale).cut_off_after_commit(b"attempt.started")
+    unsent = api.submit("unsent")
+    assert is_cut_off.wait(60)
+
+    # This one holds the claim lock, while Postgres is busy sending it more than a socket holds.
     stalled = cluster.add_worker()
-    wait_for(lambda: has_lease(stalled), 60)
-    has_stalled = cluster.proxy(stalled).cut_off_at(b"ballast")
-    large = api.submit("bulky", {"text": "ballast " * 120_000})
-    assert has_stalled.wait(20)
+    is_cut_off = cluster.proxy(stalled).cut_off_at(b"ballast")
+    bulky = api.submit("bulky", {"text": "ballast " * 120_000})
+    assert is_cut_off.wait(60)
+
     cluster.add_worker()
-
-    assert standing(api.wait_status(write, "manual", timeout=45)) == ("manual", "outcome_unknown")
+    for task in (write, unsent):
+        assert standing(api.wait_status(task, "manual", timeout=60)) == ("manual", "outcome_unknown")
     assert outcomes(api.wait_status(read, "succeeded")) == ["unknown", "succeeded"]
-    assert outcomes(api.wait_status(large, "succeeded")) == ["succeeded"]
-    assert (len(first.deliveries), second.task_ids) == (2, [read["task_id"]])
+    assert outcomes(api.wait_status(bulky, "succeeded")) == ["succeeded"]
 
-    cluster.proxy(stalled).heal()
-    wait_for(lambda: has_lease(stalled), message="the stalled worker to carry on")
-    assert len(bulky.deliveries) == 1
+    for worker in (stale, stalled):
+        cluster.proxy(worker).heal()
+    wait_for(lambda: has_lease(stale) and has_lease(stalled), 40, "the workers to carry on")
+    stale.stop()
+    assert (len(first.deliveries), second.task_ids, other.task_ids) == (2, [read["task_id"]], [bulky["task_id"]])
 
 
 def test_a_stopping_worker_finishes_what_it_has_and_takes_no_more(cluster, api, new_agent):

@@ -84,9 +84,10 @@ class Traffic:
             )
 
     async def _resolve(self, task, roll):
+        gives_up = roll < 0.2 and not task["payload"].get("probe")
         if task["reason"] == "needs_approval":
-            action = {"action": "approve" if roll < 0.8 else "deny"}
-        elif roll < 0.2:
+            action = {"action": "deny" if gives_up else "approve"}
+        elif gives_up:
             action = {"action": "fail"}
         elif not task["effect_possible"]:
             action = {"action": "retry"}
