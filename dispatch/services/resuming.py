@@ -78,7 +78,7 @@ async def _needs_trial(shortlist: Shortlist, load: Load) -> bool:
     for entry in shortlist.eligible(load)[:3]:
         agent = index.agents.get(entry.agent_id)
         unreachable = index.standing(entry.agent_id, capability).unreachable
-        if agent and (not unreachable or await client.is_reachable(agent.endpoint or "")):
+        if agent and (not unreachable or agent.endpoint is None or await client.is_reachable(agent.endpoint)):
             return True
     return False
 
