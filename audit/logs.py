@@ -24,7 +24,8 @@ class JsonFormatter(logging.Formatter):
             **ids,
         }
         if record.exc_info:
-            line["exception"] = mask(self.formatException(record.exc_info), _LONGEST_TEXT)
+            # The cause is on the last line. Masking comes first, because a cut could leave half a secret unrecognised.
+            line["exception"] = mask(self.formatException(record.exc_info), 10 * _LONGEST_TEXT)[-_LONGEST_TEXT:]
         if record.stack_info:
             line["stack"] = mask(record.stack_info, _LONGEST_TEXT)
         return json.dumps(line | redact(extra) | line, ensure_ascii=False, default=str)
