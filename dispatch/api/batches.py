@@ -48,4 +48,10 @@ def _tasks(body: bytes) -> list[bytes]:
 
 
 def _split(body: bytes) -> list[bytes]:
-    return [bytes(task) for task in msgspec.structs.astuple(read_body(body, _Batch).tasks) if task]
+    try:
+        tasks = msgspec.structs.astuple(read_body(body, _Batch).tasks)
+    except Problem as problem:
+        if f"length {MAX_BATCH}" in problem.detail:  # the library names no field here
+            raise Problem("invalid_request", f"`tasks` may hold up to {MAX_BATCH} tasks; send more batches.") from None
+        raise
+    return [bytes(task) for task in tasks if task]

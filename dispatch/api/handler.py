@@ -40,7 +40,8 @@ class Application:
         except Disconnected:
             return None
         except Exception as error:
-            return await Response.problem(await as_problem(error, request)).refuse(request, send)
+            answer = Response.problem(await as_problem(error, request))
+            await request.discard_rest()
         if isinstance(answer, Response):
             return await answer.send(send)
         if isinstance(answer, Passthrough):

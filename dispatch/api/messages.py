@@ -10,7 +10,7 @@ from dispatch.rules import documents
 from dispatch.rules.problems import Problem
 from dispatch.services.authentication import authenticate
 
-_DISCARD_SECONDS = 10
+_DISCARD_SECONDS, _PAUSE_SECONDS = 5, 1  # how long a refused body may go on arriving, and may pause
 T = TypeVar("T")
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Any]]
@@ -53,11 +53,12 @@ class Request:
 
     async def discard_rest(self) -> None:
         """Many clients read no answer until they have sent everything, and lose it if the connection closes first."""
-        if not self._is_read:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_DISCARD_SECONDS):
-                    while (await self.receive()).get("more_body"):
-                        pass
+        if self._is_read or b"expect" in self._headers:
+            return
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_DISCARD_SECONDS):
+                while (await asyncio.wait_for(self.receive(), _PAUSE_SECONDS)).get("more_body"):
+                    pass
 
     def replaying(self, body: bytes) -> Receive:
         """A `receive` for another ASGI application, once the body has been read."""
@@ -112,14 +113,6 @@ class Response(NamedTuple):
         headers = [(b"content-type", self.content_type.encode("latin-1")), *self.headers] if self.status != 204 else []
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         await send({"type": "http.response.body", "body": self.body})
-
-    async def refuse(self, request: Request, send: Send) -> None:
-        """Answers at once, and keeps the connection while the rest of the request arrives."""
-        headers = [(b"content-type", self.content_type.encode()), (b"content-length", b"%d" % len(self.body))]
-        await send({"type": "http.response.start", "status": self.status, "headers": [*headers, *self.headers]})
-        await send({"type": "http.response.body", "body": self.body, "more_body": True})
-        await request.discard_rest()
-        await send({"type": "http.response.body"})
 
 
 class Passthrough(NamedTuple):

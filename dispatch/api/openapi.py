@@ -21,7 +21,6 @@ _IDEMPOTENCY_KEY = {
     "description": "Without a `task_id`, one is derived from this and the principal, so that a repeat is safe.",
     "schema": {"type": "string"},
 }
-_BYTES = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @route("GET", "openapi.json", who="public")
@@ -49,8 +48,14 @@ def document() -> dict[str, Any]:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
-    # In JSON Schema's dialect `$` lets no line break through, and many client generators know no look-ahead.
-    return dict(msgspec.json.decode(msgspec.json.encode(whole).replace(msgspec.json.encode(END_OF_TEXT)[1:], b'$"')))
+    return dict(msgspec.json.decode(_readable(msgspec.json.encode(whole).decode())))
+
+
+def _readable(text: str) -> str:
+    """Client generators name classes after components. In JSON Schema's dialect, `$` lets no line break through."""
+    text = re.sub(r"Page_dict_[\w.]+", "Page", text)
+    text = re.sub(r"Page_(\w+)_", r"\1Page", text)
+    return text.replace(msgspec.json.encode(END_OF_TEXT).decode().strip('"'), "$")
 
 
 def _is_json(kind: Any) -> bool:
@@ -60,7 +65,7 @@ def _is_json(kind: Any) -> bool:
 
 def _operation(entry: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
     def content(kind: Any) -> dict[str, Any]:
-        return {"application/json": {"schema": schemas[kind]}} if kind in schemas else _BYTES
+        return {"application/json": {"schema": schemas[kind]}} if kind in schemas else {"*/*": {}}
 
     success = {"description": "Done.", **({} if entry.status == 204 else {"content": content(entry.returns)})}
     responses = {str(entry.status): success}

@@ -34,10 +34,10 @@ def in_effect(kind: type[Struct], **further: Any) -> type[Struct]:
 
 
 def changes_to(kind: type[Struct], **further: Any) -> type[Struct]:
+    """Every field may be left out, or be null to reset it."""
     fields = {field.name: field.type for field in msgspec.structs.fields(kind)} | further
     return msgspec.defstruct(
         f"{kind.__name__}Changes",
         [(name, own | None | UnsetType, UNSET) for name, own in fields.items()],
         bases=(Strict,),
-        namespace={"__doc__": "Only the fields given change. A null gives a field back to its default."},
     )

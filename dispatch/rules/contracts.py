@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +19,7 @@ MAX_FAN_OUT = 10_000
 _QUICK_NANOSECONDS = 10_000_000
 _QUICK_COST = 5000  # for each byte, which also bounds a batch of many small payloads
 _REST_SECONDS = 60
+_LARGE_EXPONENT = re.compile(rb"E[+-]\d{3}")  # as a Decimal is written; the library spells such a number out
 
 _checker = Checker()
 _own_thread = ThreadPoolExecutor(1, "checker")
@@ -45,7 +47,7 @@ class Contract:
     def accepts(self, payload: dict[str, Any]) -> bool:
         """Blocks, so after a check that overran it says no to costly ones for a while."""
         sent = documents.encode(payload)
-        if len(sent) <= self._quick_bytes:
+        if self._is_quick(sent):
             return bool(self._validator.is_valid(payload))
         if time.monotonic() < self._resting_until:
             return False
@@ -55,7 +57,7 @@ class Contract:
 
     async def check(self, payload: dict[str, Any]) -> None:
         sent = documents.encode(payload)
-        if (quick := len(sent) <= self._quick_bytes) and self._validator.is_valid(payload):
+        if (quick := self._is_quick(sent)) and self._validator.is_valid(payload):
             return
         async with self._turn:
             report = await asyncio.wrap_future(_own_thread.submit(_checker.ask, self._text, sent, True))
@@ -67,6 +69,9 @@ class Contract:
         errors = report.faults or [{"path": "payload", "message": "there are too many faults to list"}]
         faults = "; ".join(f"{error['path']}: {error['message']}" for error in errors[:3])
         raise Problem("payload_invalid", f"The payload does not fit the capability's schema. {faults}.", errors=errors)
+
+    def _is_quick(self, sent: bytes) -> bool:
+        return len(sent) <= self._quick_bytes and not _LARGE_EXPONENT.search(sent)
 
     def _unusable(self, cause: str) -> Problem:
         hint = "References must stay within the schema."

@@ -55,7 +55,7 @@ def encode_object(value: dict[str, Any], field: str) -> bytes:
     """For an object that came already parsed, and is held to the same depth."""
     try:
         sent = encode(value)
-    except UNREADABLE as error:
+    except (TypeError, *UNREADABLE) as error:
         raise unreadable(f"`{field}`", error) from None
     if _too_deep(value, sent):
         raise _nested(f"`{field}`")

@@ -96,7 +96,7 @@ def _pattern_states(node: Node) -> float:
 def _states(pattern: str) -> float:
     if "\\p" in pattern.lower() or re.search(r"\(\?[^:]", pattern):  # Unicode classes, flags and look-arounds
         return math.inf
-    repeats = [max(float(count), 1) for count in re.findall(r"(\d+)[\s,]*\}", pattern[:_MOST_STATES])]
+    repeats = [max(float(count), 1) for count in re.findall(r"(?<!\d)(\d++)[\s,]*+\}", pattern)]
     # Only a group can be repeated as a whole, or repeated again.
     nested = re.search(r"[)}*+?]\{", pattern)
     return len(pattern) * math.prod(repeats) if nested else len(pattern) + sum(repeats)

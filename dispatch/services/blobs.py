@@ -2,7 +2,8 @@
 
 import re
 
-from django.db import transaction
+import psycopg
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.crypto import salted_hmac
 
@@ -13,6 +14,11 @@ from dispatch.store.index import index
 from dispatch.store.loop import in_thread
 
 _ID = re.compile(rb"blob_[0-9a-f]{32}")
+# In binary: the ORM would send the content as hex text, and copy that twice.
+_STORE = """
+    insert into dispatch_blob (blob_id, owner, content_type, content, created_at) values (%s, %s, %s, %b, now())
+    on conflict (blob_id) do update set created_at = now()
+"""
 
 
 @transaction.atomic
@@ -21,8 +27,8 @@ def upload(principal: Principal, content: bytes, content_type: str) -> str:
     if not (principal.admin or principal.call or principal.serve):
         raise Problem("not_allowed", f"`{principal.name}` may call and serve nothing, so it may not upload blobs.")
     blob_id = "blob_" + salted_hmac(f"reach.blob.{principal.name}", content, algorithm="sha256").hexdigest()[:32]
-    blob = Blob(blob_id=blob_id, owner=principal.name, content_type=content_type, content=content)
-    Blob.objects.bulk_create([blob], update_conflicts=True, unique_fields=["blob_id"], update_fields=["created_at"])
+    with psycopg.Cursor(connection.connection) as cursor, connection.wrap_database_errors:
+        cursor.execute(_STORE, (blob_id, principal.name, content_type, content))
     record("blob.uploaded", principal.name, tenant=principal.tenant, detail={"id": blob_id, "size": len(content)})
     return blob_id
 

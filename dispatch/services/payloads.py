@@ -19,6 +19,8 @@ def read_payload(sent: bytes) -> dict[str, Any]:
 
 
 def read_optional(sent: bytes, field: str) -> dict[str, Any] | None:
+    if len(sent) > MAX_BODY_BYTES:  # too large under any settings, so not worth parsing
+        (checked_context if field == "context" else checked_metadata)(sent)
     return None if sent in (b"", b"null") else documents.read_object(sent, field)
 
 
