@@ -27,4 +27,4 @@ def shared(key: Hashable, compute: Callable[[], T], seconds: float = 0.9) -> T:
     with answer.lock:
         if (now := time.monotonic()) >= answer.until:
             answer.value, answer.until = compute(), now + seconds
-        return answer.value  # type: ignore[no-any-return]
+        return answer.value

@@ -119,3 +119,11 @@ def command(content: str) -> str:
 def with_code(text: str) -> str:
     """Shows what stands between backticks as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def abridged(name: str, most: int = 32) -> str:
+    """Cut in the middle, because long names tend to differ at their end."""
+    if len(name) <= most:
+        return name
+    return format_html('<span title="{}">{}…{}</span>', name, name[: most // 2 - 1], name[-(most // 2) :])

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
-from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
@@ -23,7 +22,7 @@ from dispatch.console.sharing import shared as share
 from dispatch.console.words import word
 from dispatch.rules.problems import Problem
 from dispatch.services.users import ROLES, Role, role_of
-from dispatch.store import runtime
+from dispatch.store import database, runtime
 from dispatch.store.index import index
 
 
@@ -62,10 +61,10 @@ def action(pattern: str, role: Role) -> Callable[[View], View]:
     return functools.partial(_register, "POST", pattern, role, False)
 
 
-def done(request: Request, message: str, to: str | None = None) -> HttpResponse:
+def done(request: Request, message: object, to: str | None = None) -> HttpResponse:
     """Ends an action: loads the page again, or goes `to` another, and shows the message there."""
     runtime.call(index.refresh())  # so that the next page shows the change
-    messages.success(request, message)
+    messages.success(request, str(message))
     if request.htmx:
         return HttpResponseClientRedirect(to) if to else HttpResponseClientRefresh()
     return redirect(to or "/")
@@ -93,7 +92,7 @@ def _register(method: str, pattern: str, role: Role, shared: bool, view: View) -
                 response = view(request, **arguments)
         except Problem as problem:
             response = refusal(request, problem)
-        except OperationalError:
+        except database.UNAVAILABLE:
             response = refusal(request, Problem("unavailable", _("The database is not answering. Try again shortly.")))
         add_never_cache_headers(response)
         return response
@@ -122,7 +121,10 @@ def _admit(request: Request, needed: Role) -> None:
 
 def _live(request: Request, view: Callable[[], Any], shared: bool) -> HttpResponseBase:
     def fragment() -> tuple[float, Any]:
-        return time.monotonic(), view()
+        made_at = time.monotonic()
+        if shared:  # or the index's own lag would add to the answer's age
+            runtime.call(index.refresh())
+        return made_at, view()
 
     key = request.get_full_path(), request.role, get_language()
     made_at, response = share(key, fragment) if shared else fragment()

@@ -1,6 +1,9 @@
+from urllib.parse import urlsplit
+
 import httpx
 from playwright.sync_api import expect
 
+from dispatch.services.users import find_user
 from tests.support import wait_for
 
 
@@ -53,3 +56,17 @@ def test_a_changed_role_holds_at_once_and_a_removed_user_is_signed_out(visit, ad
     assert page.request.get("/access/").status == 403
     admin.ok("DELETE", f"/users/{page.user}")
     page.wait_for_url("**/login/?next=/agents/")
+
+
+def test_a_new_user_comes_in_by_link_and_sets_a_password(visit, name):
+    page = visit(f"/access/users/?q={name}")
+    page.get_by_role("button", name="Add a user").click()
+    page.locator("#modal").get_by_label("Name").fill(name)
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Sign-in link").click()
+    newcomer = visit(urlsplit(take_secret(page)).path, role=None)
+    newcomer.get_by_role("link", name=f"{name} Viewer").click()
+    newcomer.get_by_label("New password").fill("a long enough phrase")
+    newcomer.get_by_role("button", name="Save").click()
+    expect(newcomer.get_by_label("Current password")).to_be_visible()
+    assert find_user(name).check_password("a long enough phrase")

@@ -36,7 +36,13 @@ def awkward(stack, admin, name, new_agent):
     definition = {"name": text, "description": MARKUP, "input_schema": schema, "tags": [MARKUP]}
     agent = new_agent(Reply({"error": MARKUP}, status=500))
     caller.register(text, [text], agent.url, tags=[MARKUP], instance_id=MARKUP, capabilities=[definition])
-    fields = {"task_id": text, "trace_id": text, "business_key": text, "context": {MARKUP: 1}, "metadata": {"a": MARKUP}}
+    fields = {
+        "task_id": text,
+        "trace_id": text,
+        "business_key": text,
+        "context": {MARKUP: 1},
+        "metadata": {"a": MARKUP},
+    }
     assert caller.run(text, {MARKUP: MARKUP}, **fields)["status"] == "manual"
     caller.post("/tasks", json={"target_capability": f"{text}s", "payload": {}})
     admin.ok("PUT", f"/capabilities/{quote(text)}", {"weights": {"affinity": 0.4}})

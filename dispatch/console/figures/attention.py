@@ -23,7 +23,7 @@ _NAMED = 3
 class Concern(NamedTuple):
     tone: str
     title: str
-    count: object
+    size: int | str | Depth
     names: str
     link: str
     since: datetime | None = None
@@ -31,7 +31,7 @@ class Concern(NamedTuple):
 
 def concerns(presences: dict[str, Presence], live: Counter[str], due: dict[str, Depth]) -> list[Concern]:
     found = [*_workers(), *_operator_queue(), *_capabilities(live, due), *_agents(presences), *_alerts()]
-    return sorted((concern for concern in found if concern.count), key=lambda concern: concern.tone != "bad")
+    return sorted((concern for concern in found if concern.size), key=lambda concern: concern.tone != "bad")
 
 
 def _about(level: str, title: str, names: Iterable[str], link: str) -> Concern:

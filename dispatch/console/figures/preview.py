@@ -13,7 +13,7 @@ from dispatch.rules.policy import Weights
 from dispatch.rules.scoring import read_candidates
 from dispatch.store.index import index
 
-_LISTED = 12
+_LISTED = 8
 _LATEST = "select capability, candidates from dispatch_attempt order by seq desc, number desc limit 500"
 # A rare capability is not among the latest attempts, and the latest tasks of one with a backlog have no attempt.
 _LATEST_OF = """
@@ -40,6 +40,6 @@ def preview(weights: Weights, capability: str | None) -> dict[str, Any]:
         before[was] += 1
         after[would] += 1
         moved += was != would
-    agents = sorted(before | after, key=lambda agent: (-abs(after[agent] - before[agent]), -before[agent], agent))
-    rows = [(agent, before[agent], after[agent], after[agent] - before[agent]) for agent in agents[:_LISTED]]
+    agents = [agent for agent, _shift in ((after - before) + (before - after)).most_common(_LISTED)]
+    rows = [(agent, before[agent], after[agent], after[agent] - before[agent]) for agent in agents]
     return {"decisions": len(decisions), "moved": moved, "rows": rows}

@@ -27,7 +27,8 @@ def overview(request: Request) -> HttpResponse:
     period = request.GET["period"] if request.GET.get("period") in PERIODS else "15m"
     past, submitted = history(PERIODS[period]), traffic.recent("submitted")
     names = sorted(index.policies, key=lambda name: (name not in due, -submitted[name].rate(), name))
-    recent = traffic.recent(*traffic.METRICS, subjects=names[:_LISTED])
+    listed = sorted(names[:_LISTED])  # by name, so that rows keep their places
+    recent = traffic.recent(*traffic.METRICS, subjects=listed)
     calls = traffic.busiest("calls", traffic.RECENT, _LISTED)
     context |= {
         "periods": PERIODS,
@@ -36,7 +37,7 @@ def overview(request: Request) -> HttpResponse:
         "charts": _charts(past),
         "agents": len(presences),
         "healthy": sum(presence.health == "healthy" for presence in presences.values()),
-        "rows": [capability_row(name, recent[name], due, live[name]) for name in names[:_LISTED]],
+        "rows": [capability_row(name, recent[name], due, live[name]) for name in listed],
         "capabilities": len(names),
         "calls": [(source, name, count, count / max(calls.values())) for (name, source), count in calls.items()],
     }

@@ -37,7 +37,6 @@ class KeyForm(forms.Form):
         label=_("The old key works for"),
         required=False,
         coerce=int,
-        empty_value=0,
         initial=3600,
         choices=[(0, _("No longer")), (3600, _("1 hour")), (86_400, _("24 hours")), (604_800, _("7 days"))],
     )
@@ -99,7 +98,7 @@ def issue_key(request: Request) -> HttpResponse:
     if asked["replaces"] is None:
         key = access.issue_key(request.actor, asked["name"], expires_at)
     else:
-        key = rotation.rotate_key(request.actor, asked["name"], asked["replaces"], asked["grace"], expires_at)
+        key = rotation.rotate_key(request.actor, asked["name"], asked["replaces"], asked["grace"] or 0, expires_at)
     return render(request, "access/secret.html", {"name": asked["name"], "secret": key, "is_key": True})
 
 

@@ -9,6 +9,7 @@ from redis import RedisError
 from rq import Queue
 from rq import Worker as RqWorker
 from rq.serializers import JSONSerializer
+from rq.worker import BaseWorker
 
 from dispatch.console import policy_help
 from dispatch.console.figures import traffic
@@ -48,7 +49,7 @@ def _is_late(run: UpkeepRun) -> bool:
     return expected + _GRACE < clock.now()
 
 
-def _rq() -> tuple[list[dict[str, Any]], dict[str, RqWorker]]:
+def _rq() -> tuple[list[dict[str, Any]], dict[str, BaseWorker]]:
     queues = [jobs.queue(name) for name in ("upkeep", "bulk")]
     workers = RqWorker.all(jobs.connection(), serializer=JSONSerializer)
     queues += [jobs.queue(f"dispatch:{worker.name}") for worker in workers]

@@ -1,6 +1,7 @@
 // Draws each [data-chart], and follows its data as the page refreshes.
 const plots = new Map();
 const language = document.documentElement.lang;
+const TIME_STEPS = [10, 30, 60, 120, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800];
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 // A canvas cannot read light-dark(), so an element resolves it.
@@ -36,13 +37,14 @@ function create(element, { lines, ...chart }, data) {
   });
   const options = {
     ...size(element),
+    padding: [12, 14, 0, 4],
     series: [{}, ...series],
     cursor: { y: false, drag: { x: false }, sync: { key: "overview" } },
     legend: { markers: { width: 0, fill: (plot, line) => series[line - 1]?.stroke } },
     // On a linear scale, p99 would flatten p50.
     scales: { y: chart.milliseconds ? { distr: 3, range: decades } : { range: (plot, low, high) => [0, high * 1.1 || 1] } },
     axes: [
-      { ...axis, grid: { show: false }, size: 24, space: 75, values: timeLabels },
+      { ...axis, grid: { show: false }, size: 24, space: 62, incrs: TIME_STEPS, values: timeLabels },
       {
         ...axis,
         size: 54,

@@ -17,6 +17,8 @@ function held() {
   const selection = getSelection();
   return (
     document.querySelector("dialog[open], #live .htmx-request, #live :is(input:not([type=checkbox]), textarea, select):focus") ||
+    // Rows that move under the pointer would send a click astray. On a touch screen, :hover never ends.
+    (matchMedia("(hover: hover)").matches && region.querySelector("[data-hold-on-hover] tbody:hover")) ||
     [...region.querySelectorAll("input, textarea, select")].some(edited) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
