@@ -8,7 +8,7 @@ from dispatch.rules.lanes import Lane
 from dispatch.rules.offers import Load, Wanted
 from dispatch.rules.task import Change, Task
 from dispatch.store import queue, transitions
-from dispatch.store.index import index
+from dispatch.store.index import PULSE_GAP, index
 
 _LOOK_EVERY = timedelta(seconds=0.2)
 _FORGET_AFTER = timedelta(seconds=10)
@@ -25,6 +25,8 @@ class Vigil:
         if self._looked_at is not None and timedelta() <= now - self._looked_at < _LOOK_EVERY:
             return
         self._looked_at = now
+        if now - (index.mirror.pulse_at or now) > PULSE_GAP:
+            return  # no web process runs, so no agent can claim or register
         # A lane is empty for a moment while its one task tries an unreachable agent.
         self._deserted = {lane: seen for lane, seen in self._deserted.items() if now - seen[1] < _FORGET_AFTER}
         for lane in waiting:

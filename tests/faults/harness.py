@@ -1,6 +1,7 @@
 """One run: traffic and faults together, then calm, then the record and the database for the checker."""
 
 import asyncio
+import gc
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +30,11 @@ def run(cluster, *, seed, tasks, faults, seconds):
         admin.ok("PUT", f"/capabilities/{name}", policy)
     record = Record()
     forget_connections()
-    uvloop.run(_Run(cluster, record, seed).perform(admin.key, tasks, faults, seconds))
+    gc.disable()  # scanning the growing record would stall every agent at once
+    try:
+        uvloop.run(_Run(cluster, record, seed).perform(admin.key, tasks, faults, seconds))
+    finally:
+        gc.enable()
     return record, Stored.read()
 
 
@@ -46,8 +51,12 @@ class _Run:
             async with fleet.serving():
                 operators = [self._spawn(traffic.operate()) for _ in range(2)]
                 injecting = self._spawn(self._inject_all(faults, seconds))
-                await traffic.produce(tasks / seconds, lambda count: count >= tasks and injecting.done())
+                producing = self._spawn(
+                    traffic.produce(tasks / seconds, lambda sent: sent >= tasks and injecting.done())
+                )
+                await injecting
                 await self._probe([Caller(session, [url], key, self._record) for url in self._stack.urls])
+                await producing
                 for operator in operators:
                     operator.cancel()
                 await self._wait_until(self._is_idle, "the queue to empty")

@@ -4,6 +4,7 @@ import time
 
 import redis
 
+from dispatch.models import TaskState
 from tests.core.checks import outcomes
 from tests.faults.cluster import crash, forget_connections, is_listed_by_rq
 from tests.support import Reply, wait_for
@@ -38,7 +39,7 @@ def test_a_crash_of_postgres_costs_no_result_and_marks_nobody_dead(new_stack, ne
 
 def test_work_goes_on_without_redis_and_without_a_web(new_stack, new_agent):
     stack, agent = new_stack(), new_agent()
-    api, (web,), (worker,) = stack.key(call="*", serve="*"), stack.webs, stack.workers
+    api, (web,), (worker,) = stack.key(call="*", serve="*", admin=True), stack.webs, stack.workers
     api.register("agent", ["write"], agent.url)
     wait_for(lambda: is_listed_by_rq(worker))
 
@@ -53,12 +54,15 @@ def test_work_goes_on_without_redis_and_without_a_web(new_stack, new_agent):
 
     # Both must also be able to start without Redis.
     worker.stop()
-    task = api.submit("write")
+    api.register("puller", ["pulled"])
+    api.ok("PUT", "/capabilities/pulled", {"no_agent_timeout_ms": 2100, "on_exhausted": "fail"})
+    task, pulled = api.submit("write"), api.submit("pulled")
     api.register("beating", ["other"], agent.url, heartbeat_interval=HEARTBEAT_SECONDS)
     would_be_dead_at = time.monotonic() + 3 * HEARTBEAT_SECONDS
     web.kill()
     worker.start()
     wait_for(lambda: task["task_id"] in agent.task_ids and time.monotonic() > would_be_dead_at, 60)
+    assert TaskState.objects.get(task__task_id=pulled["task_id"]).status == "pending"
     web.start()
     wait_for(lambda: is_healthy(stack.url), 60)
     assert api.ok("GET", "/agents/beating")["health"] != "dead"
