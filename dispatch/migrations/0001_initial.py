@@ -405,15 +405,23 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="task",
-            index=models.Index(fields=["trace_id", "seq"], name="task_by_trace"),
+            index=models.Index(
+                condition=models.Q(("trace_id__isnull", False)), fields=["trace_id", "seq"], name="task_by_trace"
+            ),
         ),
         migrations.AddIndex(
             model_name="task",
-            index=models.Index(fields=["target_capability", "seq"], name="task_by_capability"),
+            index=models.Index(
+                condition=models.Q(("target_capability__isnull", False)),
+                fields=["target_capability", "seq"],
+                name="task_by_capability",
+            ),
         ),
         migrations.AddIndex(
             model_name="task",
-            index=models.Index(fields=["principal", "seq"], name="task_by_principal"),
+            index=models.Index(
+                condition=models.Q(("principal__isnull", False)), fields=["principal", "seq"], name="task_by_principal"
+            ),
         ),
         migrations.AddIndex(
             model_name="task",
@@ -501,7 +509,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="taskstate",
-            index=models.Index(fields=["status", "task"], name="state_by_status"),
+            index=models.Index(
+                condition=models.Q(("status__isnull", False)), fields=["status", "task"], name="state_by_status"
+            ),
         ),
         migrations.AddIndex(
             model_name="taskstate",

@@ -6,6 +6,11 @@ from django.db.models import Q
 from dispatch.models.fields import NameField, names
 
 
+def _by(column: str, then: str, name: str) -> models.Index:
+    """The condition keeps lookups by `seq` alone off this index: on a tiny table the planner sees no difference."""
+    return models.Index(fields=[column, then], name=name, condition=Q(**{f"{column}__isnull": False}))
+
+
 class Task(models.Model):
     """The request. It is apart from its state so that a transition copies no payload and touches few indexes."""
 
@@ -37,12 +42,12 @@ class Task(models.Model):
     class Meta:
         constraints = (models.UniqueConstraint(fields=["task_id"], name="task_id_once"),)
         indexes = (
-            models.Index(fields=["trace_id", "seq"], name="task_by_trace"),
-            models.Index(fields=["target_capability", "seq"], name="task_by_capability"),
-            models.Index(fields=["principal", "seq"], name="task_by_principal"),
+            _by("trace_id", "seq", "task_by_trace"),
+            _by("target_capability", "seq", "task_by_capability"),
+            _by("principal", "seq", "task_by_principal"),
             # A source is its principal's name unless an agent's id was given.
             models.Index(fields=["source", "seq"], name="task_by_source", condition=~Q(source=models.F("principal"))),
-            models.Index(fields=["business_key", "seq"], name="task_by_key", condition=Q(business_key__isnull=False)),
+            _by("business_key", "seq", "task_by_key"),
             models.Index(fields=["dedupe_digest"], name="task_by_digest", condition=Q(dedupe_digest__isnull=False)),
             models.Index(fields=["alias_of"], name="task_aliases", condition=Q(alias_of__isnull=False)),
             models.Index(fields=["replay_of"], name="task_replays", condition=Q(replay_of__isnull=False)),
@@ -83,13 +88,13 @@ class TaskState(models.Model):
 
     class Meta:
         indexes = (
-            models.Index(fields=["status", "task"], name="state_by_status"),
+            _by("status", "task", "state_by_status"),
             models.Index(
                 fields=["agent_id", "task"],
                 name="state_by_agent",
                 condition=Q(agent_id__isnull=False) & ~Q(status="running"),
             ),
-            models.Index(fields=["reason", "task"], name="state_by_reason", condition=Q(reason__isnull=False)),
+            _by("reason", "task", "state_by_reason"),
             models.Index(
                 fields=["capability", "reason", "task"], name="state_operator_queue", condition=Q(status="manual")
             ),

@@ -17,11 +17,11 @@ from dispatch.store.database import Connection
 from dispatch.store.index import index
 
 _STANDING = """
-    select exists(select from dispatch_task where task_id = new.task_id), (
-        select task.task_id from dispatch_task task join dispatch_taskstate state using (seq)
+    select (select true from dispatch_task where task_id = new.task_id), (
+        select task.task_id from dispatch_task task
         where task.dedupe_digest = new.digest and task.task_id is distinct from new.replay_of and (
-            state.finished_at is null
-            or task.created_at > new.after and (state.status = 'succeeded' or state.effect_possible)
+            select finished_at is null or task.created_at > new.after and (status = 'succeeded' or effect_possible)
+            from dispatch_taskstate where seq = task.seq
         ) limit 1
     ), (select descendants from dispatch_family where root_task_id = new.root)
     from rows from (

@@ -23,15 +23,15 @@ class Entry(Struct, omit_defaults=True, gc=False):
     detail: str | None = None
 
 
-_COLUMNS = ", ".join(Entry.__struct_fields__)
-INSERT = f"""
-    insert into audit_entry ({_COLUMNS})
-    select {_COLUMNS} from json_populate_recordset(null::audit_entry, %(entries)s)
+COLUMNS = ", ".join(Entry.__struct_fields__)
+_INSERT = f"""
+    insert into audit_entry ({COLUMNS})
+    select {COLUMNS} from json_populate_recordset(null::audit_entry, %(entries)s)
 """
 
 
 async def _write(entries: list[Entry]) -> list[None]:
-    await database.fetch(INSERT, {"entries": database.as_json(entries)})
+    await database.fetch(_INSERT, {"entries": database.as_json(entries)})
     return [None] * len(entries)
 
 

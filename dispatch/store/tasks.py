@@ -12,16 +12,18 @@ _SPLIT = len(Request.__struct_fields__)
 _COLUMNS = ", ".join(
     [*(f"task.{name}" for name in Request.__struct_fields__), *(f"state.{name}" for name in State.__struct_fields__)]
 )
+# "offset 0" keeps each lookup a lookup, whatever size the table had when the statement was planned.
 _BY_SEQ = f"""
-    select {_COLUMNS} from unnest(%(seqs)s::bigint[]) as wanted(seq)
-    join dispatch_taskstate state using (seq) join dispatch_task task using (seq)
+    select {_COLUMNS} from dispatch_taskstate state,
+    lateral (select * from dispatch_task where seq = state.seq offset 0) task
+    where state.seq = any(%(seqs)s::bigint[])
 """
 _BY_ID = f"""
     select named.task_id, named.principal, named.fingerprint, {_COLUMNS}
-    from json_array_elements_text(%(ids)s) as wanted(task_id)
-    join dispatch_task named on named.task_id = wanted.task_id
-    join dispatch_task task on task.task_id = coalesce(named.alias_of, named.task_id)
-    join dispatch_taskstate state on state.seq = task.seq
+    from json_array_elements_text(%(ids)s) as wanted(task_id),
+    lateral (select * from dispatch_task where task_id = wanted.task_id offset 0) named,
+    lateral (select * from dispatch_task where task_id = coalesce(named.alias_of, named.task_id) offset 0) task,
+    lateral (select * from dispatch_taskstate where seq = task.seq offset 0) state
 """
 _ATTEMPTS = f"""
     select {", ".join(Attempt.__struct_fields__).replace("attempt_id", "attempt_id::text")}

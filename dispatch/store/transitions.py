@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from audit.recording import detail_text
 from dispatch.rules import lanes
 from dispatch.rules.problems import Problem
@@ -16,28 +14,33 @@ from dispatch.store.database import Connection
 
 Decide = Callable[[Task], Change | None]
 
-_STATE = ", ".join(f"{name} = new.{name}" for name in State.__struct_fields__[1:])
+_STATE = ", ".join(State.__struct_fields__[1:])
 _ATTEMPT = ", ".join(Attempt.__struct_fields__)
-_ENDING = ("expires_at", "finished_at", "outcome", "agent_status", "error", "reference", "evidence")
-# "is true" keeps the planner from turning the hashed lookup into a nested loop.
-_WON = "(seq in (select seq from won)) is true"
+_ANSWER_FIELDS = ("number", "expires_at", "finished_at", "outcome", "agent_status", "error", "reference", "evidence")
+_ENDING = ", ".join(_ANSWER_FIELDS[1:])
+_SAME_NUMBER = "number = (%(answered)s::jsonb -> seq::text -> 'number')::int"
 
+# Each parameter is an object of rows by `seq`, and nothing is joined: a join that was planned while a table was tiny
+# would go on scanning that table whole. Under a race Postgres checks the revision again on the newer row.
 _APPLY = f"""
     with won as (
-        update dispatch_taskstate state set {_STATE}
-        from json_populate_recordset(null::dispatch_taskstate, %(states)s) new
-        where state.seq = new.seq and state.revision = new.revision - 1
-        returning state.seq, state.status
+        update dispatch_taskstate was set ({_STATE}) = (
+            select {_STATE} from jsonb_populate_record(null::dispatch_taskstate, %(states)s::jsonb -> was.seq::text)
+        )
+        where seq = any(%(seqs)s::bigint[]) and revision + 1 = (%(states)s::jsonb -> seq::text -> 'revision')::int
+        returning seq, seq::text as key
     ), dequeued as (
-        delete from dispatch_ready ready using won
-        where ready.seq = won.seq and won.status not in ('pending', 'retry')
+        delete from dispatch_ready where seq = any(array(select seq from won where %(dequeued)s::jsonb ? key))
     ), queued as (
-        insert into dispatch_ready select * from json_populate_recordset(null::dispatch_ready, %(ready)s) where {_WON}
+        insert into dispatch_ready
+        select new.* from won, jsonb_populate_record(null::dispatch_ready, %(ready)s::jsonb -> key) new
+        where %(ready)s::jsonb ? key
         on conflict (seq) do update
         set lane = excluded.lane, route = excluded.route, since = excluded.since, due_at = excluded.due_at
     ), started as (
         insert into dispatch_attempt ({_ATTEMPT})
-        select {_ATTEMPT} from json_populate_recordset(null::dispatch_attempt, %(started)s) where {_WON}
+        select {_ATTEMPT} from (select key from won where %(started)s::jsonb ? key) won,
+            jsonb_populate_record(null::dispatch_attempt, %(started)s::jsonb -> key)
         returning seq, number, agent_id, capability, expires_at
     ), taken as (
         insert into dispatch_slot (seq, number, agent_id, capability, worker_id, expires_at, offered)
@@ -45,27 +48,31 @@ _APPLY = f"""
                expires_at, expires_at is not null
         from started
     ), answered as (
-        update dispatch_attempt attempt set {", ".join(f"{name} = new.{name}" for name in _ENDING)}
-        from (select * from json_populate_recordset(null::dispatch_attempt, %(answered)s) where {_WON}) new
-        where attempt.seq = new.seq and attempt.number = new.number
-        returning new.seq, new.number, new.finished_at, new.expires_at, new.reference
+        update dispatch_attempt was set ({_ENDING}) = (
+            select {_ENDING} from jsonb_populate_record(null::dispatch_attempt, %(answered)s::jsonb -> was.seq::text)
+        )
+        where seq = any(array(select seq from won where %(answered)s::jsonb ? key)) and {_SAME_NUMBER}
+        returning seq, finished_at
     ), freed as (
-        delete from dispatch_slot slot using answered
-        where slot.seq = answered.seq and slot.number = answered.number and answered.finished_at is not null
+        delete from dispatch_slot
+        where seq = any(array(select seq from answered where finished_at is not null)) and {_SAME_NUMBER}
     ), accepted as (
-        update dispatch_slot slot
-        set worker_id = 0, offered = false, expires_at = answered.expires_at, reference = answered.reference
-        from answered
-        where slot.seq = answered.seq and slot.number = answered.number and answered.finished_at is null
+        update dispatch_slot was set worker_id = 0, offered = false, (expires_at, reference) = (
+            select expires_at, reference
+            from jsonb_populate_record(null::dispatch_attempt, %(answered)s::jsonb -> was.seq::text)
+        )
+        where seq = any(array(select seq from answered where finished_at is null)) and {_SAME_NUMBER}
     ), edited as (
-        update dispatch_task task set payload = new.payload
-        from (select * from json_to_recordset(%(edits)s) as edit(seq bigint, payload text) where {_WON}) new
-        where task.seq = new.seq
+        update dispatch_task set payload = %(edits)s::jsonb ->> seq::text
+        where seq = any(array(select seq from won where %(edits)s::jsonb ? key))
     ), audited as (
-        {entries.INSERT} where (task_seq in (select seq from won)) is true
+        insert into audit_entry ({entries.COLUMNS})
+        select {entries.COLUMNS} from (select key from won where %(entries)s::jsonb ? key) won,
+            jsonb_populate_record(null::audit_entry, %(entries)s::jsonb -> key)
     )
     select array(select seq from won)
 """
+_ROWS = ("states", "dequeued", "ready", "started", "answered", "edits", "entries")
 
 
 async def apply(changes: Sequence[Change], conn: Connection | None = None, worker_id: int = 0) -> set[int]:
@@ -73,22 +80,27 @@ async def apply(changes: Sequence[Change], conn: Connection | None = None, worke
 
     A task may appear once. After the commit, pass the winners to `aftermath.announce`.
     """
-    rows: dict[str, list[Any]] = {name: [] for name in ("states", "ready", "started", "answered", "edits", "entries")}
-    for change in sorted(changes, key=lambda change: change.state.seq):  # one order of row locks, so no deadlock
-        state, attempt = change.state, change.attempt
-        rows["states"].append(state)
+    rows: dict[str, dict[int, Any]] = {name: {} for name in _ROWS}
+    for change in changes:
+        state, attempt, seq = change.state, change.attempt, change.state.seq
+        rows["states"][seq] = state
         if state.status in WAITING:
-            rows["ready"].append(_ready(change.applied()))
+            rows["ready"][seq] = _ready(change.applied())
+        elif change.task.state.status in WAITING:
+            rows["dequeued"][seq] = True
         if attempt is not None and attempt.number > change.task.state.attempt_count:
-            rows["started"].append(attempt)
+            rows["started"][seq] = attempt
         elif attempt is not None:
-            rows["answered"].append(replace(attempt, candidates="", endpoint=None))
+            rows["answered"][seq] = {name: getattr(attempt, name) for name in _ANSWER_FIELDS}
         if change.payload is not None:
-            rows["edits"].append({"seq": state.seq, "payload": change.payload})
+            rows["edits"][seq] = change.payload
         if change.action is not None:
-            rows["entries"].append(_entry(change, change.action))
+            rows["entries"][seq] = _entry(change, change.action)
     params = {name: database.as_json(values) for name, values in rows.items()}
-    return set((await database.fetch(_APPLY, {**params, "worker": worker_id}, conn))[0][0])
+    answer = await database.fetch(
+        _APPLY, {**params, "seqs": database.as_array(rows["states"]), "worker": worker_id}, conn
+    )
+    return set(answer[0][0])
 
 
 def _ready(task: Task) -> dict[str, Any]:

@@ -38,8 +38,10 @@ class Watchers:
 
 
 rested = Watchers("""
-    select task_id from json_array_elements_text(%(keys)s) watched(task_id) join dispatch_task task using (task_id)
-    where (select status from dispatch_taskstate where seq = task.seq) not in ('pending', 'retry', 'running')
+    select task_id from json_array_elements_text(%(keys)s) watched(task_id) where (
+        select status from dispatch_taskstate
+        where seq = (select seq from dispatch_task where task_id = watched.task_id)
+    ) not in ('pending', 'retry', 'running')
 """)
 offered = Watchers("""
     select distinct agent_id from json_array_elements_text(%(keys)s) watched(agent_id)

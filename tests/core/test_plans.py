@@ -1,0 +1,60 @@
+"""A statement is planned once, perhaps while the tables are tiny. That plan must still be right when they are huge."""
+
+import re
+
+import psycopg
+
+from dispatch.store import admission, arrivals, database, queue, tasks, transitions, watchers
+
+STATEMENTS = {
+    "apply": transitions._APPLY,
+    "insert": arrivals._INSERT,
+    "standing": admission._STANDING,
+    "by_seq": tasks._BY_SEQ,
+    "by_id": tasks._BY_ID,
+    "attempts": tasks._ATTEMPTS,
+    "survey": queue._SURVEY,
+    "rested": watchers.rested._poll_sql,
+    "promote": queue._PROMOTE,
+}
+FIRST_COLUMNS = "select indexrelid::regclass::text, pg_get_indexdef(indexrelid, 1, true) from pg_index"
+GROWING = {f"dispatch_{table}" for table in ("task", "taskstate", "attempt", "ready", "slot", "family")}
+
+
+def whole_scans(node, first_columns, limited=False):
+    """Scans that neither seek into an index nor stop at their first rows."""
+    scans = node["Node Type"].endswith("Scan") and node.get("Relation Name") in GROWING
+    if scans and not limited and not re.search(rf"\({first_columns[node['Index Name']]} ", node.get("Index Cond", "")):
+        yield node["Index Name"]
+    for child in node.get("Plans", ()):
+        yield from whole_scans(
+            child, first_columns, node["Node Type"] == "Limit" or (limited and node["Node Type"] == "LockRows")
+        )
+
+
+def faults(url):
+    found = {}
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(database._SESSION)
+        first_columns = dict(connection.execute(FIRST_COLUMNS).fetchall())
+        for name, sql in STATEMENTS.items():
+            parameters = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", sql)))
+            connection.execute(f"prepare {name}_plan as " + sql % {p: f"${n}" for n, p in enumerate(parameters, 1)})
+            explain = f"explain (format json) execute {name}_plan({', '.join(['null'] * len(parameters))})"
+            if tables := sorted(whole_scans(connection.execute(explain).fetchone()[0][0]["Plan"], first_columns)):
+                found[name] = tables
+    return found
+
+
+def test_no_hot_statement_scans_a_table_that_grows(new_stack, new_agent, name):
+    stack = new_stack()
+    api = stack.key(admin=True)
+    api.register(name, [name], new_agent().url)
+    found = {"new": faults(stack.database_url)}
+    for count in (0, 1, 30):
+        for _ in range(count):
+            api.run(name)
+        with psycopg.connect(stack.database_url, autocommit=True) as connection:
+            connection.execute("vacuum analyze")
+        found[count] = faults(stack.database_url)
+    assert not any(found.values()), str(found)
