@@ -39,6 +39,7 @@ async def resume_parked() -> bool:
     resumable = TaskState.objects.filter(
         Q(reason="no_agent") | Q(reason="attempts_exhausted", auto_resumed=False),
         Q(task__created_at__gt=oldest) | Q(task__run_at__gt=oldest),
+        since__gt=oldest,  # implied, and spares old tasks the join
         status="manual",
         claimed_by=None,
         effect_possible=False,

@@ -45,7 +45,10 @@ class Courier:
     async def _run(self, delivery: Delivery, outcome: Outcome | None) -> None:
         attempt = delivery.attempt
         try:
-            await self._settle(delivery, outcome or await _deliver(delivery))
+            outcome = outcome or await _deliver(delivery)
+            if outcome.kind == "unknown" and outcome.status is None and not self._lease.is_valid:
+                outcome.cause = "us"  # a worker that wakes from a stall finds every delivery timed out
+            await self._settle(delivery, outcome)
         finally:
             self._budget.give_back(attempt.agent_id, attempt.capability, delivery.task.request.size)
             self._on_slot_freed()
