@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db import connection
-
 from dispatch.rules.task import QUEUE_REASONS
 from dispatch.store import task_times
 from dispatch.store.database import as_array
+from dispatch.store.planning import in_index_order
 
 _LONGEST_STEP = 2000
 _LAST_SEQ = 2**63 - 1
@@ -134,6 +133,6 @@ class Search:
 
 
 def _one_row(statement: str, values: dict[str, Any]) -> Any:
-    with connection.cursor() as cursor:
+    with in_index_order() as cursor:
         cursor.execute(statement, values)
         return cursor.fetchone()

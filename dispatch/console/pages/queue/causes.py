@@ -3,9 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db import connection
-
 from dispatch.console.pages.tasks.rows import ERROR_CHARACTERS, gist
+from dispatch.store.planning import in_index_order
 
 SHOWN = 8
 _CAP, _CAP_IF_NOT_SHOWN = 10_000, 50
@@ -46,7 +45,7 @@ class Cause(NamedTuple):
 
 def all_causes(capability: str | None = None, shown_reason: str | None = None) -> list[Cause]:
     """The one that has waited longest first. Of many, only the first `SHOWN` with that reason are counted far."""
-    with connection.cursor() as cursor:
+    with in_index_order() as cursor:
         cursor.execute(_CAUSES)
         rows = [row for row in cursor if capability in (None, row[0])]
         shown = [row for row in rows if shown_reason in (None, row[1])][:SHOWN]
