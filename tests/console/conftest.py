@@ -22,7 +22,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, request):
-    """`visit(path, role)` is a page signed in as a new user, `page.user`. A script error or CSP breach fails the test."""
+    """`visit(path, role)` is a page signed in as a new user, `page.user`. A script or CSP error fails the test."""
     contexts, faults = [], []
 
     def visit(path="/", role="admin", on=None, **options):
