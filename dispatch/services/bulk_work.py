@@ -18,6 +18,7 @@ from dispatch.rules.problems import Problem
 from dispatch.rules.task import Task
 from dispatch.services import bulk, resolving, task_lists, tasks
 from dispatch.store import database, locks, runtime
+from dispatch.store.index import index
 
 log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.25
@@ -67,6 +68,7 @@ async def _handle(chunk: BulkChunk) -> list[Skip]:
             return task.request.task_id, Problem("internal_error", "Something went wrong. The worker's log says what.")
         return None
 
+    await index.refresh()  # the operator may have mended an allow-list or a schema a moment ago
     skips, rest = list[Skip](), chunk.seqs
     while rest:
         found, taken = await task_lists.load_some(rest)
