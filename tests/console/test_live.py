@@ -21,7 +21,7 @@ def test_refresh_holds_while_text_is_selected_and_shows_a_lost_connection(visit,
 def test_the_keyboard_alone_gets_around(visit, api, name):
     api.register(name, [f"{name}.a", f"{name}.b"])
     page = visit(f"/capabilities/?q={name}", "viewer")
-    expect(page.locator("tbody tr")).to_have_count(2)
+    expect(page.locator("#capabilities tbody tr")).to_have_count(2)
     for key in ("j", "j", "Enter"):
         page.keyboard.press(key)
     page.wait_for_url(f"**/capabilities/{name}.b/")
