@@ -1,4 +1,4 @@
-"""Not part of the suite. Run it by name: pytest -s tests/faults/long_run.py"""
+"""Not part of the suite. Run it by name: ./reach test -n0 -s tests/faults/long_run.py"""
 
 import json
 import os
