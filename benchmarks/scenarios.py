@@ -2,11 +2,17 @@
 
 import asyncio
 import os
+import random
+import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import aiohttp
+
+from benchmarks import console
+from benchmarks.chores import chores
 from benchmarks.service import Service
 from benchmarks.traffic import Traffic, until
 
@@ -75,11 +81,38 @@ async def backlog(service: Service) -> Figures:
 
 
 async def history(service: Service) -> Figures:
-    """Full load on top of stored tasks."""
-    arguments = "-m", "benchmarks.seed", "--tasks", str(STORED_TASKS)
-    seeding = await asyncio.create_subprocess_exec(sys.executable, *arguments, env=service.env, stdout=sys.stderr)
-    assert await seeding.wait() == 0
-    return {"stored": STORED_TASKS, **await _at_full_load(await Traffic(service).start())}
+    """Every console page, and then full load, on top of stored tasks."""
+    seed = [sys.executable, "-m", "benchmarks.seed", "--tasks", str(STORED_TASKS)]
+    slow_pages = console.measure(service, subprocess.check_output(seed, env=service.env, text=True).strip(), 20)
+    return {"stored": STORED_TASKS, "slow_pages": slow_pages, **await _at_full_load(await Traffic(service).start())}
+
+
+async def consoles(service: Service) -> Figures:
+    """Full load, without and with twenty open consoles."""
+    traffic = await Traffic(service).start()
+    service.command("user", "watcher", "--role", "admin")
+    link = service.command(
+        "shell", "-v0", "-c", "from dispatch.services import users; print(users.sign_in_link('watcher'))"
+    )
+    rates: dict[str, list[int]] = {"alone": [], "watched": []}
+    async with aiohttp.ClientSession(service.url, cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
+        await browser.get(link)
+
+        async def watch(path: str) -> None:
+            await asyncio.sleep(random.random())
+            while True:
+                async with browser.get(path, headers={"X-Live": "1"}, allow_redirects=False) as page:
+                    assert page.status == 200 and await page.read()
+                await asyncio.sleep(1)
+
+        for _ in range(2):
+            rates["alone"].append(await traffic.saturate(traffic.tasks(), 50_000))
+            watching = [
+                asyncio.create_task(watch(path)) for path in ("/", "/agents/", "/tasks/", "/queue/", "/routing/") * 4
+            ]
+            rates["watched"].append(await traffic.saturate(traffic.tasks(), 50_000))
+            assert all(watcher.cancel() for watcher in watching)
+    return rates
 
 
 async def sustained(service: Service) -> Figures:
@@ -116,6 +149,7 @@ async def variety(service: Service) -> Figures:
         "wait": await traffic.saturate(plain, 15_000, wait=True),
         "one_agent": await traffic.saturate(tasks("single"), 20_000),
         "schema": await traffic.saturate(tasks("checked"), 20_000),
+        "schema_30_kB": await traffic.saturate(tasks("checked", size=30_000), 2000),
         "business_key": await traffic.saturate(lambda: plain() | {"business_key": "order"}, 20_000),
         "one_retry_each": await traffic.saturate(tasks("flaky", failures=1), 10_000),
     }
@@ -145,5 +179,5 @@ async def doors(service: Service) -> Figures:
 
 ALL: list[Callable[[Service], Awaitable[Figures]]] = [
     *(throughput, two_workers, many_agents, batch, paced, in_flight),
-    *(variety, doors, idle, backlog, history, sustained),
+    *(variety, doors, idle, consoles, chores, backlog, history, sustained),
 ]

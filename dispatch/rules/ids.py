@@ -5,6 +5,18 @@ import time
 
 from dispatch.rules import documents
 
+_spare: list[str] = []
+os.register_at_fork(after_in_child=_spare.clear)
+
+
+def _random_digits() -> str:
+    """Thirty of them. They are drawn in bulk, because each draw gives up the interpreter's lock."""
+    try:
+        return _spare.pop()
+    except IndexError:
+        _spare.extend(os.urandom(15 * 256).hex(" ", 15).split())
+        return _random_digits()
+
 
 def _as_uuid(digits: str, version: str) -> str:
     return f"{digits[:8]}-{digits[8:12]}-{version}{digits[12:15]}-a{digits[15:18]}-{digits[18:30]}"
@@ -12,7 +24,7 @@ def _as_uuid(digits: str, version: str) -> str:
 
 def trace_id() -> str:
     """Samplers read the last 64 bits, so those are wholly random."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    return f"{time.time_ns() // 1_000_000:012x}{_random_digits()[:20]}"
 
 
 def task_id() -> str:
@@ -20,7 +32,7 @@ def task_id() -> str:
 
 
 def random_id() -> str:
-    return _as_uuid(os.urandom(15).hex(), "4")
+    return _as_uuid(_random_digits(), "4")
 
 
 def derived_id(*parts: str) -> str:

@@ -1,6 +1,5 @@
 """Operators' actions on tasks."""
 
-
 import msgspec
 
 from audit.recording import detail_text

@@ -17,10 +17,10 @@ _BATCH = 200
 _ROUTE = ("capability", "version", "task__tenant", "pinned_agent")
 _PARKED_UNDER = """
     with recursive parked(capability) as (
-        select min(capability) from dispatch_taskstate where status = 'manual'
+        (select capability from dispatch_taskstate where status = 'manual' order by capability limit 1)
         union all
-        select (select min(capability) from dispatch_taskstate
-                where status = 'manual' and capability > parked.capability)
+        select (select capability from dispatch_taskstate
+                where status = 'manual' and capability > parked.capability order by capability limit 1)
         from parked where capability is not null
     )
     select capability from parked where capability is not null

@@ -45,7 +45,11 @@ class _IdRace(Exception):
 
 async def _admit_each(batch: list[Arrival]) -> list[Admitted | Exception]:
     guards = [name for arrival in batch for name in _guards(arrival)]
-    verdicts = await _insert_guarded(batch, guards) if guards else await arrivals.insert(batch)
+    if guards:
+        verdicts = await _insert_guarded(batch, guards)
+    else:
+        async with database.connection("intake") as conn:
+            verdicts = await arrivals.insert(batch, conn)
     repeats = {arrival.task_id for arrival, verdict in zip(batch, verdicts, strict=True) if verdict is None}
     answers: list[Admitted | Exception] = []
     bus.publish("work")
@@ -84,7 +88,7 @@ def _guards(arrival: Arrival) -> list[str]:
 async def _insert_guarded(batch: list[Arrival], guards: list[str]) -> Sequence[int | Problem | None]:
     while True:
         try:
-            async with database.transaction(*map(locks.intake, guards)) as conn:
+            async with database.transaction(*map(locks.intake, guards), purpose="intake") as conn:
                 verdicts = await _judge(batch, conn)
                 rows = [verdict for verdict in verdicts if isinstance(verdict, Arrival)]
                 seqs = dict(zip((row.task_id for row in rows), await arrivals.insert(rows, conn), strict=True))

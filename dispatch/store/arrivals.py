@@ -51,9 +51,9 @@ _INSERT = f"""
             task_id text, principal text, source text, target_capability text, payload text, priority smallint,
             trace_id text, depth int, created_at timestamptz, tenant text, context text, metadata text, skills text[],
             path text[], run_at timestamptz, business_key text, parent_task_id text, root_task_id text, replay_of text,
-            fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text, target_version text,
-            due_at timestamptz, deadline timestamptz, dedupe_digest uuid, alias_of text, blobs text[], actor text,
-            detail text
+            fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text,
+            target_version text, due_at timestamptz, deadline timestamptz, dedupe_digest uuid, alias_of text,
+            blobs text[], actor text, detail text
         )) with ordinality
     ), stored as (
         -- In one order, so that two batches with the same ids cannot deadlock.
@@ -63,13 +63,15 @@ _INSERT = f"""
         on conflict (task_id) do nothing returning seq
     ), new as (
         select seq, ordinality, task_id, principal, tenant, target_capability, trace_id, summary, status, reason,
-               target_version,               due_at, deadline, lane, route, bytes, alias_of, blobs, actor, detail, context is not null as has_context,
+               target_version, due_at, deadline, lane, route, bytes, alias_of, blobs, actor, detail,
+               context is not null as has_context,
                case when status = 'pending' then coalesce(due_at, created_at) else created_at end as since
         from arrived where (seq in (select seq from stored)) is true
     ), states as (
         insert into dispatch_taskstate
             (seq, status, reason, capability, version, since, due_at, deadline, has_context, tried, fallback_path)
-        select seq, status, reason, target_capability, target_version, since, due_at, deadline, has_context, '{{}}', '{{}}'
+        select seq, status, reason, target_capability, target_version, since, due_at, deadline, has_context,
+               '{{}}', '{{}}'
         from new where alias_of is null
     ), queued as (
         insert into dispatch_ready (seq, lane, route, size, since, due_at)
@@ -78,7 +80,8 @@ _INSERT = f"""
         insert into dispatch_blobgrant (blob_id, seq)
         select unnest(blobs), seq from new where alias_of is null and blobs is not null
     ), audited as (
-        insert into audit_entry (action, principal, tenant, capability, task_seq, task_id, trace_id, status, summary, detail)
+        insert into audit_entry
+            (action, principal, tenant, capability, task_seq, task_id, trace_id, status, summary, detail)
         select case when alias_of is null then 'task.accepted' else 'task.duplicate' end, coalesce(actor, principal),
                tenant, target_capability, case when alias_of is null then seq end, task_id, trace_id,
                case when alias_of is null then status end, summary, detail
@@ -88,7 +91,7 @@ _INSERT = f"""
 """
 
 
-async def insert(arrivals: list[Arrival], conn: Connection | None = None) -> list[int | None]:
+async def insert(arrivals: list[Arrival], conn: Connection) -> list[int | None]:
     """The `seq` of each, or None where the `task_id` was taken."""
     stored = dict(await database.fetch(_INSERT, {"rows": database.as_json(arrivals)}, conn))
     return [stored.get(position) for position in range(1, len(arrivals) + 1)]

@@ -5,7 +5,7 @@ import contextlib
 import os
 import socket
 from collections.abc import AsyncIterator, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 import django.db
 import msgspec
@@ -28,30 +28,33 @@ SILENCE_SECONDS = 12
 # The idle timeout frees the claim lock from a process that has stalled while holding it.
 _SESSION = """
     set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off; set enable_bitmapscan = off;
-    set jit = off; set plan_cache_mode = force_generic_plan; set timezone = 'UTC';
+    set enable_sort = off; set enable_incremental_sort = off; set jit = off;
+    set plan_cache_mode = force_generic_plan; set timezone = 'UTC';
     set statement_timeout = '10s'; set idle_in_transaction_session_timeout = '3s'
 """
 _encode = msgspec.json.Encoder().encode
-_pool: AsyncConnectionPool[Connection]
+# Each step of a task's path runs one batch at a time, on a backend of its own whose caches stay warm.
+Purpose = Literal["anything", "intake", "claims", "transitions"]
+_pools: dict[str, AsyncConnectionPool[Connection]] = {}
 
 
-async def open_pool() -> None:
-    global _pool
-    _pool = AsyncConnectionPool(
-        settings.DATABASE_URL,
-        kwargs={"autocommit": True, "prepare_threshold": 0, "connect_timeout": 3, "client_encoding": "utf8"},
-        configure=_configure,
-        min_size=2,
-        max_size=8,
-        timeout=3,
-        reconnect_timeout=2,
-        open=False,
-    )
-    await _pool.open()
+async def open_pools() -> None:
+    for purpose in get_args(Purpose):
+        _pools[purpose] = AsyncConnectionPool(
+            settings.DATABASE_URL,
+            kwargs={"autocommit": True, "prepare_threshold": 0, "connect_timeout": 3, "client_encoding": "utf8"},
+            configure=_configure,
+            min_size=1 if purpose == "anything" else 0,
+            max_size=5 if purpose == "anything" else 1,
+            timeout=3,
+            reconnect_timeout=2,
+            open=False,
+        )
+        await _pools[purpose].open()
 
 
-async def close_pool() -> None:
-    await _pool.close(timeout=1)
+async def close_pools() -> None:
+    await asyncio.gather(*(pool.close(timeout=1) for pool in _pools.values()))
 
 
 async def _configure(conn: Connection) -> None:
@@ -59,25 +62,26 @@ async def _configure(conn: Connection) -> None:
 
 
 @contextlib.asynccontextmanager
-async def connection() -> AsyncIterator[Connection]:
-    conn = await _pool.getconn()
+async def connection(purpose: Purpose = "anything") -> AsyncIterator[Connection]:
+    conn = await _pools[purpose].getconn()
     watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, _cut, conn)
     try:
         yield conn
     finally:
         watchdog.cancel()
         lost = conn.broken
-        await _pool.putconn(conn)
+        await _pools[purpose].putconn(conn)
         if lost:  # the others are probably dead too, and each would fail a request to show it
-            await _pool.drain()
+            for pool in _pools.values():
+                await pool.drain()
             django.db.connection.pool.drain()  # type: ignore[attr-defined]  # it would pause for seconds after each
 
 
 @contextlib.asynccontextmanager
-async def transaction(*locks: int) -> AsyncIterator[Connection]:
+async def transaction(*locks: int, purpose: Purpose = "anything") -> AsyncIterator[Connection]:
     """A transaction that holds these advisory locks. They are taken in order, so two holders cannot deadlock."""
     opening = "begin;" + "".join(f"select pg_advisory_xact_lock({lock:d});" for lock in sorted(set(locks)))
-    async with connection() as conn:
+    async with connection(purpose) as conn:
         try:
             await conn.execute(opening, prepare=False)
             yield conn

@@ -1,86 +1,29 @@
 """The one writer of task state."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from audit.recording import detail_text
 from dispatch.rules import lanes
 from dispatch.rules.problems import Problem
-from dispatch.rules.task import WAITING, Attempt, Change, State, Task
-from dispatch.store import aftermath, database, entries, tasks
+from dispatch.rules.task import WAITING, Change, Task
+from dispatch.store import aftermath, database, entries, tasks, transition_sql
 from dispatch.store.batching import Batcher
 from dispatch.store.database import Connection
 
 Decide = Callable[[Task], Change | None]
 
-_STATE = ", ".join(State.__struct_fields__[1:])
-_ATTEMPT = ", ".join(Attempt.__struct_fields__)
-_ANSWER_FIELDS = ("number", "expires_at", "finished_at", "outcome", "agent_status", "error", "reference", "evidence")
-_ENDING = ", ".join(_ANSWER_FIELDS[1:])
-_SAME_NUMBER = "number = (%(answered)s::jsonb -> seq::text -> 'number')::int"
 
-# Each parameter is an object of rows by `seq`, and nothing is joined: a join that was planned while a table was tiny
-# would go on scanning that table whole. Under a race Postgres checks the revision again on the newer row.
-_APPLY = f"""
-    with won as (
-        update dispatch_taskstate was set ({_STATE}) = (
-            select {_STATE} from jsonb_populate_record(null::dispatch_taskstate, %(states)s::jsonb -> was.seq::text)
-        )
-        where seq = any(%(seqs)s::bigint[]) and revision + 1 = (%(states)s::jsonb -> seq::text -> 'revision')::int
-        returning seq, seq::text as key
-    ), dequeued as (
-        delete from dispatch_ready where seq = any(array(select seq from won where %(dequeued)s::jsonb ? key))
-    ), queued as (
-        insert into dispatch_ready
-        select new.* from won, jsonb_populate_record(null::dispatch_ready, %(ready)s::jsonb -> key) new
-        where %(ready)s::jsonb ? key
-        on conflict (seq) do update
-        set lane = excluded.lane, route = excluded.route, since = excluded.since, due_at = excluded.due_at
-    ), started as (
-        insert into dispatch_attempt ({_ATTEMPT})
-        select {_ATTEMPT} from (select key from won where %(started)s::jsonb ? key) won,
-            jsonb_populate_record(null::dispatch_attempt, %(started)s::jsonb -> key)
-        returning seq, number, agent_id, capability, expires_at
-    ), taken as (
-        insert into dispatch_slot (seq, number, agent_id, capability, worker_id, expires_at, offered)
-        select seq, number, agent_id, capability, case when expires_at is null then %(worker)s::bigint else 0 end,
-               expires_at, expires_at is not null
-        from started
-    ), answered as (
-        update dispatch_attempt was set ({_ENDING}) = (
-            select {_ENDING} from jsonb_populate_record(null::dispatch_attempt, %(answered)s::jsonb -> was.seq::text)
-        )
-        where seq = any(array(select seq from won where %(answered)s::jsonb ? key)) and {_SAME_NUMBER}
-        returning seq, finished_at
-    ), freed as (
-        delete from dispatch_slot
-        where seq = any(array(select seq from answered where finished_at is not null)) and {_SAME_NUMBER}
-    ), accepted as (
-        update dispatch_slot was set worker_id = 0, offered = false, (expires_at, reference) = (
-            select expires_at, reference
-            from jsonb_populate_record(null::dispatch_attempt, %(answered)s::jsonb -> was.seq::text)
-        )
-        where seq = any(array(select seq from answered where finished_at is null)) and {_SAME_NUMBER}
-    ), edited as (
-        update dispatch_task set payload = %(edits)s::jsonb ->> seq::text
-        where seq = any(array(select seq from won where %(edits)s::jsonb ? key))
-    ), audited as (
-        insert into audit_entry ({entries.COLUMNS})
-        select {entries.COLUMNS} from (select key from won where %(entries)s::jsonb ? key) won,
-            jsonb_populate_record(null::audit_entry, %(entries)s::jsonb -> key)
-    )
-    select array(select seq from won)
-"""
-_ROWS = ("states", "dequeued", "ready", "started", "answered", "edits", "entries")
-
-
-async def apply(changes: Sequence[Change], conn: Connection | None = None, worker_id: int = 0) -> set[int]:
+async def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> set[int]:
     """Writes, in one statement, the changes whose task has not moved meanwhile; returns those tasks' `seq`.
 
     A task may appear once. After the commit, pass the winners to `aftermath.announce`.
     """
-    rows: dict[str, dict[int, Any]] = {name: {} for name in _ROWS}
+    rows: dict[str, dict[int, Any]] = defaultdict(dict)
     for change in changes:
         state, attempt, seq = change.state, change.attempt, change.state.seq
         rows["states"][seq] = state
@@ -91,15 +34,15 @@ async def apply(changes: Sequence[Change], conn: Connection | None = None, worke
         if attempt is not None and attempt.number > change.task.state.attempt_count:
             rows["started"][seq] = attempt
         elif attempt is not None:
-            rows["answered"][seq] = {name: getattr(attempt, name) for name in _ANSWER_FIELDS}
+            rows["answered"][seq] = replace(attempt, candidates="", endpoint=None, owner=None)
+            rows["freed" if attempt.finished_at else "accepted"][seq] = attempt.number
         if change.payload is not None:
             rows["edits"][seq] = change.payload
         if change.action is not None:
             rows["entries"][seq] = _entry(change, change.action)
-    params = {name: database.as_json(values) for name, values in rows.items()}
-    answer = await database.fetch(
-        _APPLY, {**params, "seqs": database.as_array(rows["states"]), "worker": worker_id}, conn
-    )
+    params: dict[str, Any] = {name: database.as_json(values) for name, values in rows.items()}
+    params |= {"seqs": database.as_array(rows["states"]), "worker": worker_id}
+    answer = await database.fetch(transition_sql.statement(frozenset(rows)), params, conn)
     return set(answer[0][0])
 
 
@@ -156,7 +99,10 @@ async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exceptio
             except Exception as error:
                 answers[position] = error
             del todo[position]
-        won = await apply([change for _, change in changes.values()]) if changes else ()
+        won: Collection[int] = ()
+        if changes:
+            async with database.connection("transitions") as conn:
+                won = await apply([change for _, change in changes.values()], conn)
         for seq in won:
             position, change = changes[seq]
             answers[position] = change.applied()

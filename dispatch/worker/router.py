@@ -22,6 +22,8 @@ from dispatch.worker.vigil import Vigil
 
 POLL_SECONDS = 0.25
 SHIFT_IDLE_SECONDS = 2
+# A round has a fixed cost. Under a flood, and only then, the next one waits a little in order to be fuller.
+_LINGER_PER_TASK, _LONGEST_LINGER, _FLOOD = 0.00025, 0.03, 8
 _SHALLOW = 8  # how far to look into a lane that was blocked last time
 
 
@@ -32,6 +34,7 @@ class Router:
         self.nudged = asyncio.Event()
         self.stopping = False
         self._blocked = True
+        self._linger = 0.0
         self._next_due_at: datetime | None = None
         self._depths: dict[Lane, int] = {}
         self._last_served: dict[Lane, int] = {}
@@ -52,6 +55,8 @@ class Router:
         while not self.stopping and self._lease.is_valid and time.monotonic() - busy_at < SHIFT_IDLE_SECONDS:
             self.nudged.clear()
             saw_tasks, pause = await self._round()
+            if pause > 0 and self._linger:
+                await asyncio.sleep(self._linger)
             if saw_tasks or pause < POLL_SECONDS:
                 busy_at = time.monotonic()
             if pause > 0:
@@ -64,7 +69,7 @@ class Router:
         self._blocked = True  # a slot that is freed during the round may be missed by it
         claim, won, worker_id = None, set[int](), self._lease.worker_id
         try:
-            async with database.transaction(locks.CLAIM) as conn:
+            async with database.transaction(locks.CLAIM, purpose="claims") as conn:
                 self._release_doubts()
                 # Our own count is read first: an attempt that passes to the shared count meanwhile is seen twice.
                 own = [(*pair, count) for pair, count in self._budget.pairs.items()]
@@ -127,6 +132,8 @@ class Router:
         cut_short = any(claim.served[lane] >= self._depths.get(lane, MAX_TASKS) for lane in claim.served)
         self._depths = {lane: _SHALLOW + 2 * claim.served[lane] for lane in left}
         self._blocked, self._next_due_at = bool(left), survey.next_due_at
+        flooded = not left and len(claim.changes) >= _FLOOD
+        self._linger = min(len(claim.changes) * _LINGER_PER_TASK, _LONGEST_LINGER) if flooded else 0
         if cut_short or (left and claim.changes and claim.was_full):
             return 0
         pauses = [POLL_SECONDS]

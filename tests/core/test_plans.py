@@ -4,10 +4,10 @@ import re
 
 import psycopg
 
-from dispatch.store import admission, arrivals, database, queue, tasks, transitions, watchers
+from dispatch.store import admission, arrivals, database, queue, tasks, transition_sql, watchers
 
 STATEMENTS = {
-    "apply": transitions._APPLY,
+    "apply": transition_sql.statement(transition_sql.ALL_PARTS),
     "insert": arrivals._INSERT,
     "standing": admission._STANDING,
     "by_seq": tasks._BY_SEQ,

@@ -50,7 +50,7 @@ class Subject:
                 asyncio.timeout(self.timeout),
                 client.session().post(self.url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                text = await client.read_text(response)
+                text = await client.read_text(response.content, response.headers)
         except aiohttp.ClientConnectorError as error:
             return Outcome("refused", error=str(error), cause="unreachable")
         except (aiohttp.ClientError, TimeoutError) as error:
