@@ -23,6 +23,17 @@ TRIGGER = """
 """
 
 
+# The default, pglz, takes longer than all the rest of a large task.
+FAST_COMPRESSION = """
+    do $$ begin
+        alter table dispatch_task alter payload set compression lz4, alter context set compression lz4;
+        alter table dispatch_taskstate alter result set compression lz4;
+        alter table dispatch_blob alter content set compression lz4;
+    exception when feature_not_supported then null;
+    end $$
+"""
+
+
 class Migration(migrations.Migration):
     dependencies = (("dispatch", "0001_initial"),)
     operations = (
@@ -34,6 +45,7 @@ class Migration(migrations.Migration):
                 # Truncating takes a lock that would stall claiming.
                 "alter table dispatch_ready set (vacuum_truncate = off)",
                 "alter table dispatch_slot set (vacuum_truncate = off)",
+                FAST_COMPRESSION,
                 "alter table dispatch_tally set (fillfactor = 60)",
                 "alter table dispatch_instance set (fillfactor = 50)",
             ]
