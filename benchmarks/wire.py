@@ -36,6 +36,8 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         assert self._answer is not None
         body, self._chunks = b"".join(self._chunks), []
+        if self._answer.cancelled():
+            return
         if (status := self._parser.get_status_code()) < 300:
             self._answer.set_result(body)
         else:

@@ -5,9 +5,10 @@ import functools
 import logging
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
-from django.http import HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 from django.http.request import split_domain_port, validate_host
 
 from dispatch.api import routes
@@ -26,9 +27,19 @@ log = logging.getLogger(__name__)
 MAX_FORM_BYTES = 8 * MIB
 
 
+class _ConsoleHandler(ASGIHandler):
+    """Runs a whole page in one thread. Django would hop there and back twice for each middleware."""
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        super().load_middleware(is_async=False)
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
+
+
 class Application:
     def __init__(self) -> None:
-        self._django = ASGIHandler()
+        self._django = _ConsoleHandler()
         routes.all_routes()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -65,9 +65,9 @@ async def repeat(step: Callable[[], Awaitable[object]], every_seconds: float) ->
 
 
 async def cancel(tasks: "list[asyncio.Task[Any]]") -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    """Asks until they end: a library may turn a cancellation into an error, which a duty would log and outlive."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=1)
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

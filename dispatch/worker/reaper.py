@@ -10,7 +10,7 @@ from dispatch.store import clock, database, standings, tasks, transitions
 from dispatch.store.index import PULSE_GAP, index
 from dispatch.worker.lease import Lease
 
-EVERY_SECONDS = 0.5
+EVERY_SECONDS = 1
 _BATCH = 200
 WORKER_DIED = Outcome("unknown", error="The worker stopped before the agent had answered.", cause="us")
 NOT_COLLECTED = Outcome("refused", error="The agent did not collect the offer in time.", cause="busy")

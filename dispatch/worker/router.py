@@ -23,7 +23,7 @@ from dispatch.worker.vigil import Vigil
 POLL_SECONDS = 0.25
 SHIFT_IDLE_SECONDS = 2
 # A round has a fixed cost. Under a flood, and only then, the next one waits a little in order to be fuller.
-_LINGER_PER_TASK, _LONGEST_LINGER, _FLOOD = 0.00025, 0.03, 8
+_LINGER_PER_TASK, _LONGEST_LINGER, _FLOOD = 0.00025, 0.03, 12
 _SHALLOW = 8  # how far to look into a lane that was blocked last time
 
 

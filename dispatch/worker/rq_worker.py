@@ -17,12 +17,18 @@ from dispatch.worker.engine import Engine
 log = logging.getLogger(__name__)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """The bus reports a Redis outage once. RQ would do so every second, and say that it is quitting."""
+    return "Redis" not in str(record.msg) and not (record.exc_info and isinstance(record.exc_info[1], RedisError))
+
+
 class ReachWorker(SimpleWorker):
     max_connection_wait_time = 1.0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._leaving = False
+        self.log.addFilter(_is_news)
         # A queue of its own, because a wake-up must reach every worker and not just one.
         self._own_queue = jobs.queue(f"dispatch:{self.name}")
         self.queues.insert(0, self._own_queue)

@@ -17,6 +17,7 @@ class Valkey(Server):
             str(program("valkey-server")),
             *("--port", "0", "--unixsocket", str(data.sockets / "valkey.sock"), "--unixsocketperm", "700"),
             *("--save", "", "--appendonly", "no", "--loglevel", "warning", "--locale-collate", "C"),
+            *("--hz", "2"),  # It has little housekeeping, and would wake ten times a second for it.
         ]
         super().__init__("Valkey", command, log=data.path / "valkey.log", cwd=data.sockets, user=server_user())
 

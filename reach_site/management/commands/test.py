@@ -18,6 +18,6 @@ class Command(BaseCommand):
         if not (settings.BASE_DIR / "manage.py").exists():
             raise SetupError("The tests are not part of the installed package. Run `./reach test` in a clone.")
         os.chdir(settings.BASE_DIR)
-        # Each process runs its own servers, web and workers. A later -n among the arguments wins.
-        parallel = ["-n", str(min(4, os.cpu_count() or 1)), "--dist", "loadfile"]
+        # Each process runs its own servers, and often waits for them. A later -n among the arguments wins.
+        parallel = ["-n", str(min(4, (os.cpu_count() or 1) + 1)), "--dist", "loadfile"]
         os.execv(sys.executable, [sys.executable, "-m", "pytest", *parallel, *args])
