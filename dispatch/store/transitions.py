@@ -49,7 +49,11 @@ async def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0)
 def _ready(task: Task) -> dict[str, Any]:
     request, state = task.request, task.state
     lane, route = lanes.stored_lane(lanes.lane_of(request, state))
-    return {"seq": state.seq, "lane": lane, "route": route, "size": request.size} | {
+    return {
+        "seq": state.seq,
+        "lane": lane,
+        "route": route,
+        "size": request.size,
         "since": state.since,
         "due_at": state.due_at,
     }
@@ -80,9 +84,8 @@ def _entry(change: Change, action: str) -> entries.Entry:
 
 async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exception]:
     answers: dict[int, Task | Exception] = {}
-    known = {task.state.seq: task for task, _ in calls}
     todo = dict(enumerate(calls))
-    first = True
+    reread: dict[int, Task] | None = None
     while todo:
         changes: dict[int, tuple[int, Change]] = {}
         for position, (given, decide) in list(todo.items()):
@@ -90,7 +93,7 @@ async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exceptio
             if seq in changes:
                 continue
             try:
-                if (task := given if first else known.get(seq)) is None:
+                if (task := given if reread is None else reread.get(seq)) is None:
                     raise Problem("not_found", "The task has been removed.")
                 if (change := decide(task)) is not None:
                     changes[seq] = position, change
@@ -109,7 +112,7 @@ async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exceptio
             del todo[position]
         aftermath.announce([changes[seq][1] for seq in won])
         if todo:
-            known, first = await tasks.by_seq({task.state.seq for task, _ in todo.values()}), False
+            reread = await tasks.by_seq({task.state.seq for task, _ in todo.values()})
     return [answers[position] for position in range(len(calls))]
 
 

@@ -55,11 +55,11 @@ class Router:
         while not self.stopping and self._lease.is_valid and time.monotonic() - busy_at < SHIFT_IDLE_SECONDS:
             self.nudged.clear()
             saw_tasks, pause = await self._round()
-            if pause > 0 and self._linger:
-                await asyncio.sleep(self._linger)
             if saw_tasks or pause < POLL_SECONDS:
                 busy_at = time.monotonic()
             if pause > 0:
+                if self._linger:
+                    await asyncio.sleep(self._linger)
                 await loop.wait_for(self.nudged, pause)
 
     async def _round(self) -> tuple[bool, float]:
