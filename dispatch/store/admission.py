@@ -13,8 +13,8 @@ from dispatch.rules.task import Task
 from dispatch.store import arrivals, buckets, bus, clock, database, locks, tally, tasks
 from dispatch.store.arrivals import Arrival
 from dispatch.store.batching import Batcher
-from dispatch.store.database import Connection
 from dispatch.store.index import index
+from dispatch.store.pipeline import Connection
 
 _STANDING = """
     select (select true from dispatch_task where task_id = new.task_id), (
@@ -143,7 +143,7 @@ async def _judge(batch: list[Arrival], conn: Connection) -> list[Arrival | Probl
             if new.submit_limit:
                 tokens[new.principal] -= 1
         verdicts.append(verdict)
-    await buckets.write(conn, "submit", tokens, now)
+    buckets.write(conn, "submit", tokens, now)
     if families:
-        await database.fetch(_COUNT_FAMILIES, {"families": database.as_json(families)}, conn)
+        conn.queue(_COUNT_FAMILIES, {"families": database.as_json(families)})
     return verdicts

@@ -5,7 +5,7 @@ from datetime import datetime
 from dispatch.rules.policy import RateLimit
 from dispatch.rules.task import Request, State, Task
 from dispatch.store import database
-from dispatch.store.database import Connection
+from dispatch.store.pipeline import Connection
 
 
 class Arrival(Request, kw_only=True, omit_defaults=True, gc=False):

@@ -6,7 +6,7 @@ from datetime import datetime
 from dispatch.rules import rates
 from dispatch.rules.policy import RateLimit
 from dispatch.store import database
-from dispatch.store.database import Connection
+from dispatch.store.pipeline import Connection
 
 _READ = (
     "select name, tokens, at from json_array_elements_text(%(names)s) wanted(name) join dispatch_bucket using (name)"
@@ -25,7 +25,7 @@ async def read(conn: Connection, kind: str, limits: Mapping[str, RateLimit], now
     return {name: rates.tokens_at(now, limit, stored.get(f"{kind}:{name}")) for name, limit in limits.items()}
 
 
-async def write(conn: Connection, kind: str, tokens: Mapping[str, float], now: datetime) -> None:
+def write(conn: Connection, kind: str, tokens: Mapping[str, float], now: datetime) -> None:
     if tokens:
         rows = [{"name": f"{kind}:{name}", "tokens": left, "at": now} for name, left in tokens.items()]
-        await database.fetch(_WRITE, {"rows": database.as_json(rows)}, conn)
+        conn.queue(_WRITE, {"rows": database.as_json(rows)})

@@ -13,7 +13,8 @@ import psycopg
 from django.conf import settings
 from psycopg_pool import AsyncConnectionPool
 
-Connection = psycopg.AsyncConnection[tuple[Any, ...]]
+from dispatch.store.pipeline import Connection, Rows
+
 UNAVAILABLE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -32,6 +33,7 @@ _SESSION = """
     set plan_cache_mode = force_generic_plan; set timezone = 'UTC';
     set statement_timeout = '10s'; set idle_in_transaction_session_timeout = '3s'
 """
+_LOCK = "select count(pg_advisory_xact_lock(lock)) from unnest(%(locks)s::bigint[]) lock"
 _encode = msgspec.json.Encoder().encode
 # Each step of a task's path runs one batch at a time, on a backend of its own whose caches stay warm.
 Purpose = Literal["anything", "intake", "claims", "transitions"]
@@ -42,7 +44,8 @@ async def open_pools() -> None:
     for purpose in get_args(Purpose):
         _pools[purpose] = AsyncConnectionPool(
             settings.DATABASE_URL,
-            kwargs={"autocommit": True, "prepare_threshold": 0, "connect_timeout": 3, "client_encoding": "utf8"},
+            connection_class=Connection,
+            kwargs={"autocommit": True, "connect_timeout": 3, "client_encoding": "utf8"},
             configure=_configure,
             min_size=1 if purpose == "anything" else 0,
             max_size=5 if purpose == "anything" else 1,
@@ -58,18 +61,23 @@ async def close_pools() -> None:
 
 
 async def _configure(conn: Connection) -> None:
-    await conn.execute(_SESSION, prepare=False)
+    await conn.execute(_SESSION)
+    conn.start_pipeline()
 
 
 @contextlib.asynccontextmanager
 async def connection(purpose: Purpose = "anything") -> AsyncIterator[Connection]:
     conn = await _pools[purpose].getconn()
     watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, _cut, conn)
+    lost = False
     try:
         yield conn
+    except BaseException as error:
+        lost = isinstance(error, UNAVAILABLE)
+        await conn.close()
+        raise
     finally:
         watchdog.cancel()
-        lost = conn.broken
         await _pools[purpose].putconn(conn)
         if lost:  # the others are probably dead too, and each would fail a request to show it
             for pool in _pools.values():
@@ -79,17 +87,16 @@ async def connection(purpose: Purpose = "anything") -> AsyncIterator[Connection]
 
 @contextlib.asynccontextmanager
 async def transaction(*locks: int, purpose: Purpose = "anything") -> AsyncIterator[Connection]:
-    """A transaction that holds these advisory locks. They are taken in order, so two holders cannot deadlock."""
-    opening = "begin;" + "".join(f"select pg_advisory_xact_lock({lock:d});" for lock in sorted(set(locks)))
+    """A transaction that holds these advisory locks. They are taken in order, so two holders cannot deadlock.
+
+    It opens in the round trip of the first `fetch`, and commits in that of whatever is still queued at its end.
+    """
     async with connection(purpose) as conn:
-        try:
-            await conn.execute(opening, prepare=False)
-            yield conn
-        except BaseException:
-            with contextlib.suppress(psycopg.Error):
-                await conn.rollback()
-            raise
-        await conn.commit()
+        conn.queue("begin")
+        conn.queue(_LOCK, {"locks": as_array(sorted(set(locks)))})
+        yield conn
+        conn.queue("commit")
+        await conn.send()
 
 
 def _cut(conn: Connection) -> None:
@@ -98,13 +105,14 @@ def _cut(conn: Connection) -> None:
         peer.shutdown(socket.SHUT_RDWR)
 
 
-async def fetch(sql: str, params: Mapping[str, Any] | None = None, conn: Connection | None = None) -> list[Any]:
+async def fetch(sql: str, params: Mapping[str, Any] | None = None, conn: Connection | None = None) -> Rows:
     """Runs one statement, on its own if no connection is given."""
     if conn is None:
         async with connection() as conn:
             return await fetch(sql, params, conn)
-    cursor = await conn.execute(sql, params, binary=True)
-    return await cursor.fetchall() if cursor.rownumber is not None else []
+    rows = conn.queue(sql, params)
+    await conn.send()
+    return rows
 
 
 def as_json(value: Any) -> str:

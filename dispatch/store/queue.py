@@ -10,8 +10,8 @@ from dispatch.rules import lanes
 from dispatch.rules.lanes import Lane
 from dispatch.rules.offers import Load
 from dispatch.store import database, mirror
-from dispatch.store.database import Connection
 from dispatch.store.index import index
+from dispatch.store.pipeline import Connection
 
 # One index probe for each lane, however long it is.
 LANES = """

@@ -72,7 +72,7 @@ async def _fold(answers: list[_Answer]) -> list[None]:
                 _blemished.discard(pair)
             else:
                 rows[pair]["standing"] = database.as_json(standing)
-        await database.fetch(_WRITE, {"rows": database.as_json(list(rows.values()))}, conn)
+        conn.queue(_WRITE, {"rows": database.as_json(list(rows.values()))})
     return [None] * len(answers)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dispatch.rules.task import Attempt, Request, State, Task
 from dispatch.store import database
 from dispatch.store.batching import Batcher
-from dispatch.store.database import Connection
+from dispatch.store.pipeline import Connection
 
 _SPLIT = len(Request.__struct_fields__)
 _COLUMNS = ", ".join(

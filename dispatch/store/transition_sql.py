@@ -74,4 +74,4 @@ ALL_PARTS = frozenset(_PARTS)
 @functools.cache
 def statement(parts: frozenset[str]) -> str:
     """Only the parts that have rows: Postgres would open the tables and indexes of the others for nothing."""
-    return f"with {', '.join(sql for name, sql in _PARTS.items() if name in parts)} select array(select seq from won)"
+    return f"with {', '.join(sql for name, sql in _PARTS.items() if name in parts)} select seq from won"

@@ -13,13 +13,13 @@ from dispatch.rules.problems import Problem
 from dispatch.rules.task import WAITING, Change, Task
 from dispatch.store import aftermath, database, entries, tasks, transition_sql
 from dispatch.store.batching import Batcher
-from dispatch.store.database import Connection
+from dispatch.store.pipeline import Connection, Rows
 
 Decide = Callable[[Task], Change | None]
 
 
-async def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> set[int]:
-    """Writes, in one statement, the changes whose task has not moved meanwhile; returns those tasks' `seq`.
+def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> Rows:
+    """Queues one statement that writes the changes whose task has not moved meanwhile. Its rows are their `seq`.
 
     A task may appear once. After the commit, pass the winners to `aftermath.announce`.
     """
@@ -42,8 +42,7 @@ async def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0)
             rows["entries"][seq] = _entry(change, change.action)
     params: dict[str, Any] = {name: database.as_json(values) for name, values in rows.items()}
     params |= {"seqs": database.as_array(rows["states"]), "worker": worker_id}
-    answer = await database.fetch(transition_sql.statement(frozenset(rows)), params, conn)
-    return set(answer[0][0])
+    return conn.queue(transition_sql.statement(frozenset(rows)), params) if changes else []
 
 
 def _ready(task: Task) -> dict[str, Any]:
@@ -102,15 +101,16 @@ async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exceptio
             except Exception as error:
                 answers[position] = error
             del todo[position]
-        won: Collection[int] = ()
+        won: Rows = []
         if changes:
             async with database.connection("transitions") as conn:
-                won = await apply([change for _, change in changes.values()], conn)
-        for seq in won:
+                won = apply([change for _, change in changes.values()], conn)
+                await conn.send()
+        for (seq,) in won:
             position, change = changes[seq]
             answers[position] = change.applied()
             del todo[position]
-        aftermath.announce([changes[seq][1] for seq in won])
+        aftermath.announce([changes[seq][1] for (seq,) in won])
         if todo:
             reread = await tasks.by_seq({task.state.seq for task, _ in todo.values()})
     return [answers[position] for position in range(len(calls))]

@@ -10,8 +10,8 @@ from dispatch.rules.lanes import Lane
 from dispatch.rules.offers import Load
 from dispatch.rules.outcomes import Outcome
 from dispatch.store import aftermath, buckets, clock, database, locks, loop, queue, tasks, transitions
-from dispatch.store.database import Connection
 from dispatch.store.index import index
+from dispatch.store.pipeline import Connection
 from dispatch.store.queue import Survey
 from dispatch.transports.delivery import Delivery
 from dispatch.worker.budget import Budget
@@ -67,24 +67,25 @@ class Router:
         if self._next_due_at is not None and self._next_due_at <= (now := clock.now()):
             await queue.promote(now)
         self._blocked = True  # a slot that is freed during the round may be missed by it
-        claim, won, worker_id = None, set[int](), self._lease.worker_id
+        claim, worker_id = None, self._lease.worker_id
         try:
             async with database.transaction(locks.CLAIM, purpose="claims") as conn:
-                self._release_doubts()
                 # Our own count is read first: an attempt that passes to the shared count meanwhile is seen twice.
                 own = [(*pair, count) for pair, count in self._budget.pairs.items()]
                 survey = await queue.survey(conn, worker_id, MAX_TASKS, self._depths)
+                self._release_doubts()
                 if survey.heads and (survey.index_is_behind or not index.is_current):
                     await index.refresh()
                 claim = await self._open_claim(conn, survey, Load([*own, *survey.others]))
                 await self._route(conn, claim, survey)
+                written = transitions.apply(claim.changes, conn, worker_id)
                 if claim.changes:
-                    won = await transitions.apply(claim.changes, conn, worker_id)
-                    await buckets.write(conn, "capability", claim.tokens, claim.now)
+                    buckets.write(conn, "capability", claim.tokens, claim.now)
         except BaseException:
             if claim is not None:  # the commit may have happened all the same
                 self._in_doubt += self._deliveries(claim, worker_id)
             raise
+        won = {seq for (seq,) in written}
         committed = [change for change in claim.changes if change.state.seq in won]
         for delivery in self._deliveries(claim, worker_id):
             if delivery.attempt.seq in won:

@@ -4,7 +4,7 @@ import re
 
 import psycopg
 
-from dispatch.store import admission, arrivals, database, queue, tasks, transition_sql, watchers
+from dispatch.store import admission, arrivals, database, pipeline, queue, tasks, transition_sql, watchers
 
 STATEMENTS = {
     "apply": transition_sql.statement(transition_sql.ALL_PARTS),
@@ -38,8 +38,8 @@ def faults(url):
         connection.execute(database._SESSION)
         first_columns = dict(connection.execute(FIRST_COLUMNS).fetchall())
         for name, sql in STATEMENTS.items():
-            parameters = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", sql)))
-            connection.execute(f"prepare {name}_plan as " + sql % {p: f"${n}" for n, p in enumerate(parameters, 1)})
+            text, parameters = pipeline.numbered(sql)
+            connection.execute(f"prepare {name}_plan as {text}")
             explain = f"explain (format json) execute {name}_plan({', '.join(['null'] * len(parameters))})"
             if tables := sorted(whole_scans(connection.execute(explain).fetchone()[0][0]["Plan"], first_columns)):
                 found[name] = tables

@@ -1,0 +1,100 @@
+"""A connection that sends several statements in one round trip.
+
+It drives psycopg's libpq layer itself. psycopg's cursors and pipelines do the same with about three times the
+processor time, and a task waits for that at each step of its path.
+"""
+
+import asyncio
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.errors import error_from_result
+
+Rows = list[Any]
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+
+
+@functools.cache
+def numbered(sql: str) -> tuple[str, list[str]]:
+    """The statement with `$1` in place of `%(name)s`, and the names in order."""
+    names = list(dict.fromkeys(_PLACEHOLDER.findall(sql)))
+    return sql % {name: f"${number}" for number, name in enumerate(names, 1)}, names
+
+
+class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
+    """Statements that are sent together commit together. After any failure it is closed, which rolls back."""
+
+    def start_pipeline(self) -> None:
+        self._loop, self._socket = asyncio.get_running_loop(), self.fileno()
+        self._adapter = Transformer(self)
+        self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
+        self._awaited: list[Rows] = []  # one for each result to come
+        self._answered: asyncio.Future[None] | None = None
+        self._is_listening = True
+        self.pgconn.enter_pipeline_mode()
+        self._loop.add_reader(self._socket, self._advance)
+
+    def queue(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+        """The list that this returns is filled by the next `send`."""
+        text, names = numbered(sql)
+        values = self._adapter.dump_sequence([(params or {})[name] for name in names], [PyFormat.TEXT] * len(names))
+        types = self._adapter.types
+        if (name := self._names.get((sql, types))) is None:
+            name = self._names[sql, types] = b"%d" % len(self._names)
+            self.pgconn.send_prepare(name, text.encode(), types)
+            self._awaited.append([])
+        self.pgconn.send_query_prepared(name, values, result_format=pq.Format.BINARY)
+        self._awaited.append(rows := [])
+        return rows
+
+    async def send(self) -> None:
+        self._answered = answered = self._loop.create_future()
+        self.pgconn.pipeline_sync()
+        self._flush()
+        await answered
+
+    async def close(self) -> None:
+        self._stop_listening()
+        await super().close()
+
+    def _flush(self) -> None:
+        if self.pgconn.flush():
+            self._loop.add_writer(self._socket, self._advance, True)
+
+    def _advance(self, is_writing: bool = False) -> None:
+        try:
+            if is_writing:
+                self._loop.remove_writer(self._socket)
+                self._flush()
+            self.pgconn.consume_input()
+            while self._answered is not None and not self.pgconn.is_busy():
+                if (result := self.pgconn.get_result()) is not None:
+                    self._take(result, self._answered)
+        except Exception as error:
+            self._stop_listening()
+            if self._answered is not None and not self._answered.done():
+                self._answered.set_exception(error)
+
+    def _take(self, result: pq.abc.PGresult, answered: "asyncio.Future[None]") -> None:
+        if result.status == pq.ExecStatus.FATAL_ERROR:
+            raise error_from_result(result)
+        if result.status == pq.ExecStatus.PIPELINE_SYNC:
+            self._answered = None
+            if not answered.done():
+                answered.set_result(None)
+            return
+        rows = self._awaited.pop(0)
+        if result.ntuples:
+            self._adapter.set_pgresult(result)
+            rows += self._adapter.load_rows(0, result.ntuples, tuple)
+
+    def _stop_listening(self) -> None:
+        if getattr(self, "_is_listening", False):
+            self._is_listening = False
+            self._loop.remove_reader(self._socket)
+            self._loop.remove_writer(self._socket)
