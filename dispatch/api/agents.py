@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from dispatch.api.handler import announce_change
 from dispatch.api.messages import Request, Response
 from dispatch.api.routes import Page, Paging, route
 from dispatch.rules.problems import Problem
@@ -40,7 +39,7 @@ class Draining(Strict, kw_only=True):
 async def register_agent(request: Request, body: Registration) -> Response:
     """Register an agent (201), or update one (200). Without an `endpoint` it is a pull agent."""
     agent, created = await in_thread(registry.register, request.principal, body)
-    await announce_change()
+    await index.announce_change()
     view = describe_agent(agent, await queue.current_load())
     view.signing_secret = agent.signing_secret
     return Response.json(view, 201 if created else 200)

@@ -7,7 +7,7 @@ from django.http import StreamingHttpResponse
 
 from audit import export, queries
 from dispatch.api.messages import Request
-from dispatch.api.routes import Limit, Page, Serial, route
+from dispatch.api.routes import Limit, Page, Serial, route, serial_page
 from dispatch.rules.values import Label, Moment, Strict, in_utc
 
 
@@ -40,7 +40,7 @@ class ExportQuery(AuditFilter, kw_only=True):
 def list_audit_entries(request: Request, query: AuditQuery) -> Page[dict[str, Any]]:
     """Search the audit log, newest first."""
     entries, cursor = queries.search(query.filters(), cursor=query.cursor, limit=query.limit)
-    return Page([export.as_json(entry) for entry in entries], None if cursor is None else str(cursor))
+    return serial_page([export.as_json(entry) for entry in entries], cursor)
 
 
 @route("GET", "audit/export", who="admin")

@@ -6,9 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from dispatch.api.messages import Request
-from dispatch.api.routes import Limit, Page, Serial, route
+from dispatch.api.routes import Page, SerialPaging, route, serial_page
 from dispatch.models import BulkJob
-from dispatch.rules.values import Strict
 from dispatch.services import bulk
 
 
@@ -27,11 +26,6 @@ class BulkView(Struct):
     finished_at: datetime | None
 
 
-class BulkPaging(Strict, kw_only=True):
-    cursor: Serial | None = None
-    limit: Limit = 100
-
-
 def _view(job: BulkJob) -> BulkView:
     return BulkView(*(getattr(job, name) for name in BulkView.__struct_fields__))
 
@@ -43,10 +37,10 @@ def start_bulk_job(request: Request, body: bulk.Order) -> BulkView:
 
 
 @route("GET", "bulk", who="admin")
-def list_bulk_jobs(request: Request, query: BulkPaging) -> Page[BulkView]:
+def list_bulk_jobs(request: Request, query: SerialPaging) -> Page[BulkView]:
     """List bulk jobs, newest first."""
     jobs, cursor = bulk.page(query.cursor, query.limit)
-    return Page([_view(job) for job in jobs], None if cursor is None else str(cursor))
+    return serial_page([_view(job) for job in jobs], cursor)
 
 
 @route("GET", "bulk/<int:job_id>", who="admin")

@@ -89,16 +89,10 @@ async def _call(request: Request, route: Route, parts: dict[str, Any]) -> Respon
     else:
         answer = await loop.in_thread(functools.partial(route.view, request, **arguments))
         if route.method != "GET":
-            await announce_change()
+            await index.announce_change()
     if isinstance(answer, (Response, Passthrough, HttpResponseBase)):
         return answer
     return Response(b"", 204) if answer is None else Response.json(answer, route.status)
-
-
-async def announce_change() -> None:
-    """After a write to the configuration: the caller's next request sees it, and workers look again."""
-    bus.publish("work")
-    await index.refresh()
 
 
 async def as_problem(error: BaseException, request: Request) -> Problem:

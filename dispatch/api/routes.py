@@ -30,6 +30,15 @@ class Page(msgspec.Struct, Generic[T]):
     next: str | None = None
 
 
+def serial_page(items: list[T], cursor: int | None) -> Page[T]:
+    return Page(items, None if cursor is None else str(cursor))
+
+
+class SerialPaging(Strict, kw_only=True):
+    cursor: Serial | None = None
+    limit: Limit = 100
+
+
 class Paging(Strict, kw_only=True):
     cursor: Label | None = None
     limit: Limit = 100

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from dispatch.api import batches, shapes
 from dispatch.api.handler import as_problem
 from dispatch.api.messages import Request, Response
-from dispatch.api.routes import Limit, Page, Serial, read_body, read_json, route
+from dispatch.api.routes import Limit, Page, Serial, SerialPaging, read_body, read_json, route, serial_page
 from dispatch.rules import documents
 from dispatch.rules.operator import Resolution
 from dispatch.rules.requests import Receipt, Submission, Wait
@@ -34,11 +34,6 @@ class Batch(Strict):
 class BatchReply(Struct):
     items: list[Annotated[Any, shapes.any_of(TaskView, TaskGlimpse, shapes.Problem)]]
     next: None
-
-
-class TaskPaging(Strict, kw_only=True):
-    cursor: Serial | None = None
-    limit: Limit = 100
 
 
 class TaskQuery(TaskFilter, kw_only=True):
@@ -81,7 +76,7 @@ async def list_tasks(request: Request, query: TaskQuery) -> Page[TaskView]:
     """List this principal's tasks, or for an admin all, newest first."""
     states = task_lists.matching(query, None if request.principal.admin else request.principal.name)
     found, cursor = await task_lists.page(states, query.cursor, query.limit)
-    return Page(await describe_all(found), None if cursor is None else str(cursor))
+    return serial_page(await describe_all(found), cursor)
 
 
 @route("GET", "tasks/<task_id>", who="key", returns=_SEEN_TASK)
@@ -115,7 +110,7 @@ async def resolve_task(request: Request, task_id: str, body: Resolution) -> Task
 
 
 @route("GET", "traces/<path:trace_id>", who="key")
-async def get_trace(request: Request, trace_id: str, query: TaskPaging) -> Page[TaskView]:
+async def get_trace(request: Request, trace_id: str, query: SerialPaging) -> Page[TaskView]:
     """List the tasks of a trace, newest first."""
     return await list_tasks(request, TaskQuery(trace_id=trace_id, cursor=query.cursor, limit=query.limit))
 

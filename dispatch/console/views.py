@@ -63,7 +63,7 @@ def action(pattern: str, role: Role) -> Callable[[View], View]:
 
 def done(request: Request, message: object, to: str | None = None) -> HttpResponse:
     """Ends an action: loads the page again, or goes `to` another, and shows the message there."""
-    runtime.call(index.refresh())  # so that the next page shows the change
+    runtime.call(index.announce_change())
     messages.success(request, str(message))
     if request.htmx:
         return HttpResponseClientRedirect(to) if to else HttpResponseClientRefresh()

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from dispatch.rules import moves
+from dispatch.rules import documents, moves
 from dispatch.rules.moves import World
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import FINAL, Change, State, Task, next_revision
-from dispatch.rules.values import LEFT_OUT, CapabilityName, JsonObject, Name, Strict, Text
+from dispatch.rules.values import LEFT_OUT, MAX_BODY_BYTES, CapabilityName, JsonObject, Name, Strict, Text
 
 Action = Literal["retry", "complete", "fail", "approve", "deny", "claim", "release", "replay"]
 _ONLY_WITH = {"payload": "retry", "agent_id": "retry", "target_capability": "retry", "result": "complete"}
@@ -29,6 +29,13 @@ class Resolution(Strict, kw_only=True):
         for field, action in _ONLY_WITH.items():
             if getattr(self, field) and self.action != action:
                 raise Problem("invalid_request", f"`{field}` goes only with the action `{action}`.")
+
+
+def checked_result(sent: msgspec.Raw) -> msgspec.Raw:
+    """A person's result, in the form in which an agent's would be stored."""
+    if len(sent) > MAX_BODY_BYTES:
+        raise Problem("too_large", f"`result` may be up to {MAX_BODY_BYTES} bytes.")
+    return sent and msgspec.Raw(documents.result_json(bytes(sent).decode(errors="replace")))
 
 
 def resolve(task: Task, resolution: Resolution, actor: str, world: World, now: datetime) -> Change:

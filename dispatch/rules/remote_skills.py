@@ -9,7 +9,10 @@ from dispatch.rules.contracts import Contract
 from dispatch.rules.external import Inspection
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Definition
+from dispatch.rules.task import Request
 
+# In a protocol's metadata: a task's further fields on the way in, and its state or ids on the way out.
+TASK_KEY = "agent-reach/task"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NOT_IN_NAMES = re.compile(r"[\x00-\x1f\x7f/@*]")
 _MOST = 1000
@@ -45,6 +48,11 @@ def inspection(offers: list[Offered], **details: Any) -> Inspection:
     ]
     renamed = {name: offer.name for name, offer in named.items() if name != offer.name}
     return Inspection(definitions, details | {"names": renamed})
+
+
+def about(request: Request) -> dict[str, Any]:
+    """The metadata of a delivery."""
+    return {TASK_KEY: {"task_id": request.task_id, "trace_id": request.trace_id}}
 
 
 def remote_name(details: dict[str, Any], capability: str) -> str:

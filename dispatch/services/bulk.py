@@ -13,13 +13,14 @@ from redis import RedisError
 from audit.recording import record
 from dispatch.models import BulkJob
 from dispatch.rules import documents
-from dispatch.rules.operator import Action, Resolution
+from dispatch.rules.operator import Action, Resolution, checked_result
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import FINAL, STATUSES
-from dispatch.rules.values import LEFT_OUT, MAX_BATCH, MAX_BODY_BYTES, CapabilityName, Name, Strict, Text
+from dispatch.rules.values import LEFT_OUT, MAX_BATCH, CapabilityName, Name, Strict, Text
 from dispatch.services import task_lists
 from dispatch.services.task_lists import TaskFilter
 from dispatch.store import clock, jobs
+from dispatch.store.paging import newest_first
 
 CHUNK = 250
 _OUTSIDE_THE_QUEUE = {
@@ -89,10 +90,7 @@ def find(job_id: int) -> BulkJob:
 
 
 def page(before: int | None, limit: int) -> tuple[list[BulkJob], int | None]:
-    """The jobs, newest first, and the next cursor."""
-    newest = BulkJob.objects.defer("arguments").order_by("-pk")
-    found = list((newest if before is None else newest.filter(pk__lt=before))[: limit + 1])
-    return found[:limit], found[limit - 1].pk if len(found) > limit else None
+    return newest_first(BulkJob.objects.defer("arguments"), before, limit)
 
 
 @transaction.atomic
@@ -123,10 +121,8 @@ def prompt(job_id: int) -> None:
 def _checked_arguments(order: Order) -> str:
     given = {name: value for name in ("agent_id", "target_capability", "result") if (value := getattr(order, name))}
     Resolution(action=order.action, **given).check()  # type: ignore[arg-type]
-    if len(order.result) > MAX_BODY_BYTES:
-        raise Problem("too_large", f"`result` may be up to {MAX_BODY_BYTES} bytes.")
     if order.result:
-        given["result"] = msgspec.Raw(documents.result_json(bytes(order.result).decode(errors="replace")))
+        given["result"] = checked_result(order.result)
     return documents.encode(given).decode()
 
 

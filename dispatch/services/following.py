@@ -1,7 +1,6 @@
 """Asks A2A agents about the tasks that they accepted. All it needs is in Postgres, so any worker can carry on."""
 
 import asyncio
-import importlib
 import logging
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -48,7 +47,7 @@ async def start(attempts: list[Accepted]) -> None:
 
 async def _follow(attempt: Accepted) -> None:
     try:
-        a2a = await asyncio.to_thread(importlib.import_module, "dispatch.transports.a2a")
+        a2a = await loop.imported("dispatch.transports.a2a")
         async with asyncio.timeout(ASK_SECONDS):
             outcome: Outcome = await a2a.follow(index.agents[attempt.agent_id], attempt.reference, attempt.cancelled)
         if outcome.kind != "accepted" or _needs_more_time(attempt):

@@ -10,7 +10,6 @@ from dispatch.rules.operator import Resolution
 from dispatch.rules.problems import Problem
 from dispatch.rules.requests import ABSENT, Submission
 from dispatch.rules.task import Change, Task
-from dispatch.rules.values import MAX_BODY_BYTES
 from dispatch.services import discovery, intake, payloads
 from dispatch.store import admission, clock, transitions
 from dispatch.store.admission import Admitted
@@ -22,10 +21,7 @@ async def resolve(actor: str, task: Task, resolution: Resolution) -> Task:
     resolution.check()
     if resolution.action == "replay":
         return await _replay(actor, task, resolution)
-    if len(resolution.result) > MAX_BODY_BYTES:
-        raise Problem("too_large", f"`result` may be up to {MAX_BODY_BYTES} bytes.")
-    if resolution.result:
-        resolution.result = msgspec.Raw(documents.result_json(bytes(resolution.result).decode(errors="replace")))
+    resolution.result = operator.checked_result(resolution.result)
     if resolution.action == "retry" and task.state.status == "manual":
         await _check_retry(task, resolution)
 

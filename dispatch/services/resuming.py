@@ -8,28 +8,19 @@ from dispatch.models import Capability, TaskState
 from dispatch.rules import lifecycle
 from dispatch.rules.offers import Load, Wanted
 from dispatch.rules.routing import Shortlist
-from dispatch.store import clock, database, queue, transitions
+from dispatch.store import clock, queue, transitions
 from dispatch.store.index import index
 from dispatch.store.loop import in_thread
+from dispatch.store.parked import causes
 from dispatch.transports import client
 
 _BATCH = 200
 _ROUTE = ("capability", "version", "task__tenant", "pinned_agent")
-_PARKED_UNDER = """
-    with recursive parked(capability) as (
-        (select capability from dispatch_taskstate where status = 'manual' order by capability limit 1)
-        union all
-        select (select capability from dispatch_taskstate
-                where status = 'manual' and capability > parked.capability order by capability limit 1)
-        from parked where capability is not null
-    )
-    select capability from parked where capability is not null
-"""
 
 
 async def resume_parked() -> bool:
     """One batch for each kind of parked task. Returns whether more may be left."""
-    names = [name for (name,) in await database.fetch(_PARKED_UNDER) if not index.policy(name).paused]
+    names = {name for name, _, _ in await causes() if not index.policy(name).paused}
     in_outage = [name for name, capability in index.capabilities.items() if capability.outage_since]
     if not names and not in_outage:
         return False

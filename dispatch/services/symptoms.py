@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from dispatch.rules import alerts
 from dispatch.rules.alerts import Counts, Finding
 from dispatch.rules.breaker import MAX_PAUSE_SECONDS
-from dispatch.store import clock, database, queue
+from dispatch.store import clock, database, parked, queue
 from dispatch.store.index import index
 
 _METRICS = ["submitted", "duplicates", "finished", "parked", "fallbacks", "soft_timeouts", "chain_refused"]
@@ -19,23 +19,6 @@ _RECENT = """
 _EVER = """
     select subject, metric, detail, value::bigint from dispatch_tally
     where span = 0 and metric in ('finished', 'parked') and subject = any(%(names)s)
-"""
-# The first tasks of each capability and reason, by one index probe each.
-_PARKED = """
-    with recursive causes as (
-        (select capability, reason from dispatch_taskstate where status = 'manual' order by 1, 2 limit 1)
-        union all
-        select next.* from causes, lateral (
-            select capability, reason from dispatch_taskstate
-            where status = 'manual' and (capability, reason) > (causes.capability, causes.reason) order by 1, 2 limit 1
-        ) next
-    )
-    select capability, reason, (select min(since) from (
-        select since from dispatch_taskstate
-        where status = 'manual' and (capability, reason) >= (causes.capability, causes.reason)
-            and (capability, reason) <= (causes.capability, causes.reason)
-        order by capability, reason, seq limit 10
-    ) first) from causes
 """
 # A breaker stays on trial until a task comes to try it, which on an idle capability may be never.
 _BREAKER_FADES = timedelta(seconds=MAX_PAUSE_SECONDS)
@@ -51,7 +34,7 @@ async def find() -> dict[str, dict[str, str]]:
     ever = _counted(await database.fetch(_EVER, {"names": busy}) if busy else [])
     wanted = {lane.capability for lane in await queue.waiting_lanes()}
     parked_since: dict[str, datetime] = {}
-    for name, reason, since in await database.fetch(_PARKED):
+    for name, reason, since in await parked.causes():
         parked_since[name] = min(since, parked_since.get(name, since))
         wanted |= {name} if reason == "no_agent" else set()
     found = {"": dict(alerts.from_index(recent[""]))}

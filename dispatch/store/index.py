@@ -23,7 +23,7 @@ from dispatch.rules.routing import Shortlist
 from dispatch.rules.scoring import Scorer
 from dispatch.rules.task import Task
 from dispatch.rules.values import split_skill
-from dispatch.store import clock
+from dispatch.store import bus, clock
 from dispatch.store.mirror import Fresh, Mirror
 
 PULSE_GAP = timedelta(seconds=2)
@@ -68,6 +68,11 @@ class Index:
 
     async def refresh(self) -> None:
         await self.mirror.refresh()
+
+    async def announce_change(self) -> None:
+        """After a write to the configuration: the writer's next request sees it, and workers look again."""
+        bus.publish("work")
+        await self.refresh()
 
     @property
     def is_current(self) -> bool:

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from typing import Any, TypeVar
 
 from django.db import close_old_connections
@@ -16,6 +18,14 @@ T = TypeVar("T")
 
 _threads = ThreadPoolExecutor(6, "orm")
 _running: set[asyncio.Task[Any]] = set()
+_imported: dict[str, ModuleType] = {}
+
+
+async def imported(name: str) -> ModuleType:
+    """Imports on first use, and off the loop, because the protocols' libraries are large."""
+    if name not in _imported:
+        _imported[name] = await asyncio.to_thread(importlib.import_module, name)
+    return _imported[name]
 
 
 async def in_thread(function: Callable[..., T], *args: Any, threads: ThreadPoolExecutor = _threads) -> T:

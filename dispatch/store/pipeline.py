@@ -49,7 +49,8 @@ class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
             self.pgconn.send_prepare(name, text.encode(), types)
             self._awaited.append([])
         self.pgconn.send_query_prepared(name, values, result_format=pq.Format.BINARY)
-        self._awaited.append(rows := [])
+        rows: Rows = []
+        self._awaited.append(rows)
         return rows
 
     async def send(self) -> None:

@@ -133,7 +133,7 @@ def _request(delivery: Delivery) -> types.SendMessageRequest:
     except msgspec.ValidationError:
         part = to_part(request.payload)
     skill = remote_skills.remote_name(delivery.agent.options["details"], delivery.attempt.capability)
-    metadata = {"skillId": skill, "agent-reach/task": {"task_id": request.task_id, "trace_id": request.trace_id}}
+    metadata = {"skillId": skill, **remote_skills.about(request)}
     message = types.Message(message_id=request.task_id, role=types.Role.ROLE_USER, parts=[part], metadata=metadata)
     return types.SendMessageRequest(message=message, configuration=types.SendMessageConfiguration(history_length=0))
 

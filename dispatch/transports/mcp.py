@@ -77,7 +77,7 @@ async def _session(endpoint: str, link: Link) -> AsyncIterator[Client]:
 async def _call(session: Client, delivery: Delivery, link: Link) -> Outcome:
     tool = remote_skills.remote_name(delivery.agent.options.get("details", {}), delivery.attempt.capability)
     request = delivery.task.request
-    about = {"agent-reach/task": {"task_id": request.task_id, "trace_id": request.trace_id}}
+    about = remote_skills.about(request)
     try:
         result = await session.call_tool(tool, json.loads(request.payload), meta=about)  # type: ignore[arg-type]
     except MCPError as error:

@@ -5,13 +5,12 @@ import errno
 import logging
 from collections.abc import Callable
 
-from dispatch import transports
 from dispatch.rules import attempts
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.problems import Problem
 from dispatch.rules.task import Change, Task
 from dispatch.services import blobs
-from dispatch.store import clock, standings, transitions
+from dispatch.store import clock, loop, standings, transitions
 from dispatch.store.database import UNAVAILABLE
 from dispatch.store.index import index
 from dispatch.transports.delivery import Delivery, Withheld
@@ -85,9 +84,10 @@ class Courier:
 
 async def _deliver(delivery: Delivery) -> Outcome:
     try:
-        deliver = await transports.for_kind(delivery.agent.kind)
+        transport = await loop.imported(f"dispatch.transports.{delivery.agent.kind}")
         async with asyncio.timeout(delivery.policy.timeout_ms / 1000):
-            return await deliver(delivery)
+            outcome: Outcome = await transport.deliver(delivery)
+            return outcome
     except Withheld as why:
         return Outcome("refused", error=str(why), cause="us")
     except Exception as error:

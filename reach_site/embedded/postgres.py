@@ -82,7 +82,7 @@ class Postgres(Server):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         self._hand_over(draft)
-        # pg_trgm finds letters in Chinese text only under a UTF-8 character type.
+        # Searches ignore the case of letters beyond ASCII only under a UTF-8 character type.
         ctype = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
         options = ["--username=reach", "--auth=trust", "--encoding=UTF8", "--locale=C", f"--lc-ctype={ctype}"]
         try:

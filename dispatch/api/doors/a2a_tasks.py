@@ -5,10 +5,11 @@ from a2a.types import TaskState
 from a2a.utils import errors
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 
-from dispatch.api.doors.visit import TASK_KEY, View, explain, state_of
+from dispatch.api.doors.visit import View, explain, state_of
 from dispatch.api.routes import Limit, Serial
 from dispatch.models import Principal
 from dispatch.rules.problems import Problem
+from dispatch.rules.remote_skills import TASK_KEY
 from dispatch.rules.task import FINAL
 from dispatch.rules.values import convert
 from dispatch.services import task_lists

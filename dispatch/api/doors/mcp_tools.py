@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 from mcp import types
 
-from dispatch.api.doors.visit import TASK_KEY, View, explain, state_of
+from dispatch.api.doors.visit import View, explain, state_of
 from dispatch.rules import tool_definitions, tool_names
 from dispatch.rules.policy import Policy
 from dispatch.rules.problems import Problem
+from dispatch.rules.remote_skills import TASK_KEY
 from dispatch.rules.task import FINAL
 from dispatch.services.task_views import TaskView
 

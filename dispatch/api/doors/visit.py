@@ -10,6 +10,7 @@ from dispatch.api.routes import read_json
 from dispatch.models import Principal
 from dispatch.rules import documents
 from dispatch.rules.problems import Problem
+from dispatch.rules.remote_skills import TASK_KEY
 from dispatch.rules.requests import Submission
 from dispatch.rules.task import Task
 from dispatch.rules.tracing import trace_id_of
@@ -17,8 +18,6 @@ from dispatch.services import tasks
 from dispatch.services.task_views import TaskGlimpse, TaskView
 
 DEFAULT_WAIT_SECONDS = 30  # well within the 60 s after which common clients and proxies give up
-# In a protocol's metadata: a task's further fields on the way in, and its state on the way out.
-TASK_KEY = "agent-reach/task"
 View = TaskView | TaskGlimpse
 
 

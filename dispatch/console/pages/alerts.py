@@ -5,10 +5,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
+from dispatch.console.filtering import Filtered, Filters
 from dispatch.console.views import Request, page
 from dispatch.models import Alert, Channel
-from dispatch.rules.values import convert
 from dispatch.services.alerts import open_alerts
+from dispatch.store.paging import newest_first
 
 _PAGE_SIZE = 50
 _MOST_OPEN = 500
@@ -40,14 +41,11 @@ def alert_row(alert: Alert) -> dict[str, Any]:
 
 @page("alerts/", shared=True)
 def alerts(request: Request) -> HttpResponse:
-    cleared = Alert.objects.exclude(cleared_at=None).order_by("-pk")
-    if cursor := request.GET.get("cursor"):
-        cleared = cleared.filter(pk__lt=convert(cursor, int, strict=False, field="cursor"))
-    past = list(cleared[: _PAGE_SIZE + 1])
+    past, cursor = newest_first(Alert.objects.exclude(cleared_at=None), Filtered(request, Filters).cursor, _PAGE_SIZE)
     context = {
         "open": [alert_row(alert) for alert in open_alerts()[:_MOST_OPEN]],
-        "past": [alert_row(alert) for alert in past[:_PAGE_SIZE]],
-        "next": past[_PAGE_SIZE - 1].pk if len(past) > _PAGE_SIZE else None,
+        "past": [alert_row(alert) for alert in past],
+        "next": cursor,
         "rules": _RULES.values(),
         "has_channel": Channel.objects.filter(alerts=True).exists,
     }

@@ -12,7 +12,7 @@ from dispatch.console.paging import page_of
 from dispatch.console.views import Request, action, done, page
 from dispatch.models import ApiKey, Principal
 from dispatch.rules.problems import Problem
-from dispatch.services import access, rotation
+from dispatch.services import access
 
 
 class PrincipalForm(forms.Form):
@@ -98,7 +98,7 @@ def issue_key(request: Request) -> HttpResponse:
     if asked["replaces"] is None:
         key = access.issue_key(request.actor, asked["name"], expires_at)
     else:
-        key = rotation.rotate_key(request.actor, asked["name"], asked["replaces"], asked["grace"] or 0, expires_at)
+        key = access.rotate_key(request.actor, asked["name"], asked["replaces"], asked["grace"] or 0, expires_at)
     return render(request, "access/secret.html", {"name": asked["name"], "secret": key, "is_key": True})
 
 

@@ -4,23 +4,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dispatch.console.pages.tasks.rows import ERROR_CHARACTERS, gist
+from dispatch.store.parked import CAUSES, IN_ORDER
 from dispatch.store.planning import in_index_order
 
 SHOWN = 8
 _CAP, _CAP_IF_NOT_SHOWN = 10_000, 50
-_IN_ORDER = "order by capability, reason, seq"
-# One index probe finds each cause, however many tasks it has.
-_FIRST = f"""
-    select capability, reason, since, left(error, {ERROR_CHARACTERS}) from dispatch_taskstate
-    where status = 'manual' and (capability, reason) > ({{after}}) {_IN_ORDER} limit 1
-"""
 _CAUSES = f"""
-    with recursive causes as (
-        ({_FIRST.format(after="'', ''")})
-        union all
-        select next.* from causes, lateral ({_FIRST.format(after="causes.capability, causes.reason")}) next
-    )
-    select * from causes order by since, capability, reason
+    with recursive {CAUSES}
+    select capability, reason, since, left(error, {ERROR_CHARACTERS}) from causes order by since, capability, reason
 """
 # `task_search.Range` explains the `any`.
 _SIZES = f"""
@@ -28,7 +19,7 @@ _SIZES = f"""
         select count(*) from (
             select from dispatch_taskstate
             where status = 'manual' and capability = any(array[cause.capability]) and reason = cause.reason
-            {_IN_ORDER} limit cause.cap + 1
+            {IN_ORDER} limit cause.cap + 1
         ) tasks
     ) from unnest(%s::text[], %s::text[], %s::int[]) with ordinality cause(capability, reason, cap) order by ordinality
 """

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from dispatch.console.pages.queue.causes import Cause
-from dispatch.rules.routing import Wanted
+from dispatch.rules.offers import Wanted
 from dispatch.store import queue, runtime
 from dispatch.store.index import index
 
