@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+from collections.abc import AsyncIterator
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -42,9 +43,21 @@ class Application:
         self._django = _ConsoleHandler()
         routes.all_routes()
 
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Requests may come while this is open."""
+        async with runtime.running(
+            loop.repeat(heartbeats.pulse, heartbeats.PULSE_SECONDS),
+            loop.repeat(watchers.rested.poll, watchers.POLL_SECONDS),
+            loop.repeat(watchers.offered.poll, watchers.POLL_SECONDS),
+            stand_in_for_workers(),
+            bus.listen_forever({"rested": watchers.rested.wake, "offered": watchers.offered.wake}),
+        ):
+            runtime.tune_collector()
+            yield
+            await client.close()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await _live(receive, send)
         request = Request(scope, receive)
         try:
             answer = await self._answer(request)
@@ -52,7 +65,6 @@ class Application:
             return None
         except Exception as error:
             answer = Response.problem(await as_problem(error, request))
-            await request.discard_rest()
         if isinstance(answer, Response):
             return await answer.send(send)
         if isinstance(answer, Passthrough):
@@ -110,19 +122,3 @@ async def as_problem(error: BaseException, request: Request) -> Problem:
 @functools.lru_cache(maxsize=256)
 def _is_our_host(host: str) -> bool:
     return validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
-
-
-async def _live(receive: Receive, send: Send) -> None:
-    await receive()
-    async with runtime.running(
-        loop.repeat(heartbeats.pulse, heartbeats.PULSE_SECONDS),
-        loop.repeat(watchers.rested.poll, watchers.POLL_SECONDS),
-        loop.repeat(watchers.offered.poll, watchers.POLL_SECONDS),
-        stand_in_for_workers(),
-        bus.listen_forever({"rested": watchers.rested.wake, "offered": watchers.offered.wake}),
-    ):
-        runtime.tune_collector()
-        await send({"type": "lifespan.startup.complete"})
-        await receive()
-        await client.close()
-    await send({"type": "lifespan.shutdown.complete"})

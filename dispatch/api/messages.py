@@ -1,7 +1,6 @@
 """The API's request and response. They are lighter than Django's, whose construction would cost more than a submit."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,7 +9,6 @@ from dispatch.rules import documents
 from dispatch.rules.problems import Problem
 from dispatch.services.authentication import authenticate
 
-_DISCARD_SECONDS, _PAUSE_SECONDS = 5, 1  # how long a refused body may go on arriving, and may pause
 T = TypeVar("T")
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Any]]
@@ -22,11 +20,11 @@ class Disconnected(Exception):
 
 
 class Request:
-    __slots__ = ("_headers", "_is_read", "principal", "receive", "scope")
+    __slots__ = ("_headers", "principal", "receive", "scope")
     principal: Principal  # unset on a public route
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
-        self.scope, self.receive, self._is_read = scope, receive, False
+        self.scope, self.receive = scope, receive
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
 
     def header(self, name: bytes) -> str:
@@ -46,19 +44,9 @@ class Request:
                 raise Disconnected
             chunks.append(message.get("body", b""))
             size += len(chunks[-1])
-            self._is_read = not message.get("more_body")
-            if size <= limit and self._is_read:
+            if size <= limit and not message.get("more_body"):
                 return b"".join(chunks)
         raise Problem("too_large", f"The request's body may be up to {limit} bytes here.", limit=limit)
-
-    async def discard_rest(self) -> None:
-        """Many clients read no answer until they have sent everything, and lose it if the connection closes first."""
-        if self._is_read or b"expect" in self._headers:
-            return
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_DISCARD_SECONDS):
-                while (await asyncio.wait_for(self.receive(), _PAUSE_SECONDS)).get("more_body"):
-                    pass
 
     def replaying(self, body: bytes) -> Receive:
         """A `receive` for another ASGI application, once the body has been read."""

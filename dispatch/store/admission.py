@@ -88,7 +88,7 @@ def _guards(arrival: Arrival) -> list[str]:
 async def _insert_guarded(batch: list[Arrival], guards: list[str]) -> Sequence[int | Problem | None]:
     while True:
         try:
-            async with database.transaction(*map(locks.intake, guards), purpose="intake") as conn:
+            async with database.transaction(*map(locks.intake, guards), step="intake") as conn:
                 verdicts = await _judge(batch, conn)
                 rows = [verdict for verdict in verdicts if isinstance(verdict, Arrival)]
                 seqs = dict(zip((row.task_id for row in rows), await arrivals.insert(rows, conn), strict=True))

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from dispatch.rules.policy import RateLimit
 from dispatch.rules.task import Request, State, Task
 from dispatch.store import database
@@ -48,17 +50,17 @@ _PLAIN = ", ".join(
 _INSERT = f"""
     with arrived as (
         select nextval('dispatch_task_seq_seq') as seq, * from rows from (json_to_recordset(%(rows)s) as (
-            task_id text, principal text, source text, target_capability text, payload text, priority smallint,
+            task_id text, principal text, source text, target_capability text, priority smallint,
             trace_id text, depth int, created_at timestamptz, tenant text, context text, metadata text, skills text[],
             path text[], run_at timestamptz, business_key text, parent_task_id text, root_task_id text, replay_of text,
             fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text,
             target_version text, due_at timestamptz, deadline timestamptz, dedupe_digest uuid, alias_of text,
             blobs text[], actor text, detail text
-        )) with ordinality
+        ), string_to_table(%(payloads)s collate "C", chr(1))) with ordinality
     ), stored as (
         -- In one order, so that two batches with the same ids cannot deadlock.
         insert into dispatch_task (seq, {_PLAIN}, skills, path)
-        select seq, {_PLAIN}, coalesce(skills, '{{}}'), coalesce(path, '{{}}')
+        select seq, {_PLAIN.replace("payload", "string_to_table")}, coalesce(skills, '{{}}'), coalesce(path, '{{}}')
         from arrived order by task_id collate "C", seq
         on conflict (task_id) do nothing returning seq
     ), new as (
@@ -93,5 +95,8 @@ _INSERT = f"""
 
 async def insert(arrivals: list[Arrival], conn: Connection) -> list[int | None]:
     """The `seq` of each, or None where the `task_id` was taken."""
-    stored = dict(await database.fetch(_INSERT, {"rows": database.as_json(arrivals)}, conn))
+    # Postgres would parse a payload twice if it were inside the JSON. No JSON text holds the separator.
+    rows = database.as_json([replace(arrival, payload="") for arrival in arrivals])
+    payloads = "\x01".join([arrival.payload for arrival in arrivals]).encode()
+    stored = dict(await database.fetch(_INSERT, {"rows": rows, "payloads": payloads}, conn))
     return [stored.get(position) for position in range(1, len(arrivals) + 1)]

@@ -3,18 +3,20 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Literal
 
 import msgspec
 import redis.asyncio as redis
 from django.conf import settings
+from redis.asyncio.connection import AbstractConnection
 
 log = logging.getLogger(__name__)
 
 # work: tasks may be claimable. rested: these task ids are final or manual. offered: these agents have offers.
 Topic = Literal["work", "rested", "offered"]
 _FAILURES = (redis.RedisError, OSError)
+_ANSWER_SECONDS = 5
 
 _outbox: dict[str, set[str]] = {}
 _posted = asyncio.Event()
@@ -26,11 +28,17 @@ def publish(topic: Topic, keys: Iterable[str] = ()) -> None:
     _posted.set()
 
 
-def _client() -> redis.Redis:
-    client: redis.Redis = redis.Redis.from_url(
-        settings.REDIS_URL, socket_connect_timeout=2, socket_timeout=5, retry=None, single_connection_client=True
-    )
-    return client
+@contextlib.asynccontextmanager
+async def _connected() -> AsyncIterator[AbstractConnection]:
+    """A bare connection: the library's client would take longer than Redis does to pass a wake-up on."""
+    pool = redis.ConnectionPool.from_url(settings.REDIS_URL, protocol=2, socket_timeout=None, retry=None)
+    connection = pool.make_connection()
+    try:
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            await connection.connect()
+        yield connection
+    finally:
+        await connection.disconnect(nowait=True)
 
 
 async def send_forever() -> None:
@@ -38,11 +46,13 @@ async def send_forever() -> None:
     _posted = asyncio.Event()
     while True:
         with contextlib.suppress(*_FAILURES):
-            async with _client() as client:
+            async with _connected() as connection:
                 while True:
                     while _outbox:
                         topic, keys = _outbox.popitem()
-                        await client.publish(f"reach:{topic}", msgspec.json.encode(keys))
+                        async with asyncio.timeout(_ANSWER_SECONDS):
+                            await connection.send_command("PUBLISH", f"reach:{topic}", msgspec.json.encode(keys))
+                            await connection.read_response()
                     _posted.clear()
                     await _posted.wait()
         await asyncio.sleep(0.5)
@@ -54,15 +64,15 @@ async def listen_forever(handlers: Mapping[Topic, Callable[[list[str]], None]]) 
     connected = True
     while True:
         try:
-            async with _client() as client, client.pubsub(ignore_subscribe_messages=True) as subscription:
-                await subscription.subscribe(*channels)
+            async with _connected() as connection:
+                await connection.send_command("SUBSCRIBE", *channels)
                 connected = True
                 while True:
-                    message = await subscription.get_message(timeout=10)
+                    message = await connection.read_response(timeout=10)
                     if message is None:
-                        await subscription.ping()  # finds a connection that has died silently
-                    elif message["type"] == "message":
-                        channels[message["channel"]](msgspec.json.decode(message["data"]))
+                        await connection.send_command("PING")  # finds a connection that has died silently
+                    elif message[0] == b"message":
+                        channels[message[1]](msgspec.json.decode(message[2]))
         except _FAILURES as error:
             if connected:
                 log.warning("Redis is unavailable; polling Postgres meanwhile: %s", error)

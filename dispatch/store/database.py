@@ -35,29 +35,36 @@ _SESSION = """
 """
 _LOCK = "select count(pg_advisory_xact_lock(lock)) from unnest(%(locks)s::bigint[]) lock"
 _encode = msgspec.json.Encoder().encode
-# Each step of a task's path runs one batch at a time, on a backend of its own whose caches stay warm.
-Purpose = Literal["anything", "intake", "claims", "transitions"]
-_pools: dict[str, AsyncConnectionPool[Connection]] = {}
+# Each step of a task's path runs one batch at a time, on a backend that it keeps, whose caches stay warm.
+Step = Literal["intake", "claims", "transitions"]
+_kept: dict[Step | None, Connection] = {}
+_pool: AsyncConnectionPool[Connection]
 
 
-async def open_pools() -> None:
-    for purpose in get_args(Purpose):
-        _pools[purpose] = AsyncConnectionPool(
-            settings.DATABASE_URL,
-            connection_class=Connection,
-            kwargs={"autocommit": True, "connect_timeout": 3, "client_encoding": "utf8"},
-            configure=_configure,
-            min_size=1 if purpose == "anything" else 0,
-            max_size=5 if purpose == "anything" else 1,
-            timeout=3,
-            reconnect_timeout=2,
-            open=False,
-        )
-        await _pools[purpose].open()
+async def open_pool() -> None:
+    global _pool
+    _pool = AsyncConnectionPool(
+        settings.DATABASE_URL,
+        connection_class=Connection,
+        kwargs={"autocommit": True, "connect_timeout": 3, "client_encoding": "utf8"},
+        configure=_configure,
+        min_size=1,
+        max_size=5 + len(get_args(Step)),
+        timeout=3,
+        reconnect_timeout=2,
+        open=False,
+    )
+    await _pool.open()
 
 
-async def close_pools() -> None:
-    await asyncio.gather(*(pool.close(timeout=1) for pool in _pools.values()))
+async def close_pool() -> None:
+    await _return_kept()
+    await _pool.close(timeout=1)
+
+
+async def _return_kept() -> None:
+    while _kept:
+        await _pool.putconn(_kept.popitem()[1])
 
 
 async def _configure(conn: Connection) -> None:
@@ -66,32 +73,34 @@ async def _configure(conn: Connection) -> None:
 
 
 @contextlib.asynccontextmanager
-async def connection(purpose: Purpose = "anything") -> AsyncIterator[Connection]:
-    conn = await _pools[purpose].getconn()
+async def connection(step: Step | None = None) -> AsyncIterator[Connection]:
+    conn = _kept.pop(step, None) or await _pool.getconn()
+    while conn.closed:  # the server ended it while it was idle
+        await _pool.putconn(conn)
+        conn = await _pool.getconn()
     watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, _cut, conn)
-    lost = False
     try:
         yield conn
     except BaseException as error:
-        lost = isinstance(error, UNAVAILABLE)
         await conn.close()
+        if isinstance(error, UNAVAILABLE):  # the others are probably dead too, and each would fail a request to show it
+            await _return_kept()
+            await _pool.drain()
+            django.db.connection.pool.drain()  # type: ignore[attr-defined]  # it would pause for seconds after each
         raise
     finally:
         watchdog.cancel()
-        await _pools[purpose].putconn(conn)
-        if lost:  # the others are probably dead too, and each would fail a request to show it
-            for pool in _pools.values():
-                await pool.drain()
-            django.db.connection.pool.drain()  # type: ignore[attr-defined]  # it would pause for seconds after each
+        if step is None or conn.closed or _kept.setdefault(step, conn) is not conn:
+            await _pool.putconn(conn)
 
 
 @contextlib.asynccontextmanager
-async def transaction(*locks: int, purpose: Purpose = "anything") -> AsyncIterator[Connection]:
+async def transaction(*locks: int, step: Step | None = None) -> AsyncIterator[Connection]:
     """A transaction that holds these advisory locks. They are taken in order, so two holders cannot deadlock.
 
     It opens in the round trip of the first `fetch`, and commits in that of whatever is still queued at its end.
     """
-    async with connection(purpose) as conn:
+    async with connection(step) as conn:
         conn.queue("begin")
         conn.queue(_LOCK, {"locks": as_array(sorted(set(locks)))})
         yield conn
@@ -115,9 +124,9 @@ async def fetch(sql: str, params: Mapping[str, Any] | None = None, conn: Connect
     return rows
 
 
-def as_json(value: Any) -> str:
+def as_json(value: Any) -> bytes:
     """Many rows as one parameter, which costs far less than an array for each column."""
-    return _encode(value).decode()
+    return _encode(value)
 
 
 def as_array(numbers: Iterable[int]) -> str:

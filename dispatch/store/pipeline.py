@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 from psycopg import pq
-from psycopg.adapt import PyFormat, Transformer
+from psycopg.adapt import Dumper, PyFormat, Transformer
 from psycopg.errors import error_from_result
 
 Rows = list[Any]
@@ -26,11 +26,19 @@ def numbered(sql: str) -> tuple[str, list[str]]:
     return sql % {name: f"${number}" for number, name in enumerate(names, 1)}, names
 
 
+class _AsText(Dumper):
+    """Bytes are UTF-8 text here, of whatever type the statement wants."""
+
+    def dump(self, obj: bytes) -> bytes:
+        return obj
+
+
 class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
     """Statements that are sent together commit together. After any failure it is closed, which rolls back."""
 
     def start_pipeline(self) -> None:
         self._loop, self._socket = asyncio.get_running_loop(), self.fileno()
+        self.adapters.register_dumper(bytes, _AsText)
         self._adapter = Transformer(self)
         self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
         self._awaited: list[Rows] = []  # one for each result to come

@@ -9,7 +9,8 @@ from msgspec.json import decode
 from dispatch.rules import lanes
 from dispatch.rules.lanes import Lane
 from dispatch.rules.offers import Load
-from dispatch.store import database, mirror
+from dispatch.rules.task import Task
+from dispatch.store import database, mirror, tasks
 from dispatch.store.index import index
 from dispatch.store.pipeline import Connection
 
@@ -30,18 +31,28 @@ _OTHERS_SLOTS = """
         union all select agent_id, capability from dispatch_slot where worker_id > %(worker)s::bigint
     ) slots group by 1, 2
 """
-_SURVEY = f"""
-    with recursive {LANES}
+_CIRCUMSTANCES = f"""
     select
-        (select coalesce(json_agg(json_build_array(route, head.seqs, head.sizes)), '[]')::text from lanes, lateral (
-            select array_agg(seq) as seqs, array_agg(size) as sizes from (
-                select seq, size from dispatch_ready where due_at is null and lane = lanes.lane order by lane, seq
-                limit coalesce((%(depths)s::jsonb ->> lanes.lane::text)::int, %(depth)s::int)
-            ) first
-        ) head),
         (select coalesce(json_agg(json_build_array(agent_id, capability, count)), '[]')::text from ({_OTHERS_SLOTS}) n),
         (select min(due_at) from dispatch_ready where due_at is not null),
         exists(select {mirror.UNSEEN} and kind not in ('instance', 'familiarity'))
+"""
+_HEADS = f"""
+    with recursive {LANES}
+    select route, head.seqs, head.sizes from lanes, lateral (
+        select array_agg(seq) as seqs, array_agg(size) as sizes from (
+            select seq, size from dispatch_ready where due_at is null and lane = lanes.lane order by lane, seq
+            limit coalesce((%(depths)s::jsonb ->> lanes.lane::text)::int, %(depth)s::int)
+        ) first
+    ) head
+"""
+FEW = 32
+# One row too many, or the nulls of a large task, show that this is not all.
+_FEW_TASKS = f"""
+    select {tasks.COLUMNS}
+    from (select seq, size from dispatch_ready where due_at is null order by lane, seq limit {FEW + 1}) ready
+    left join lateral (select * from dispatch_task where seq = ready.seq and size < 16384 offset 0) task on true,
+    lateral (select * from dispatch_taskstate where seq = ready.seq offset 0) state
 """
 _ANY_DUE = """
     select (select lane from dispatch_ready where due_at is null order by lane, seq limit 1) is not null
@@ -60,28 +71,43 @@ _WAITING_SINCE = """
 """
 
 
+Heads = dict[Lane, list[tuple[int, int]]]  # the first tasks of each lane: seq and size
+
+
 class Survey(NamedTuple):
-    heads: dict[Lane, list[tuple[int, int]]]  # the first tasks of each lane: seq and size
+    heads: Heads
+    tasks: dict[int, Task]  # those of `heads`, or none
     others: list[tuple[str, str, int]]  # slots that this worker does not hold
     next_due_at: datetime | None
     index_is_behind: bool
 
 
-async def survey(conn: Connection, worker_id: int, depth: int, depths: Mapping[Lane, int]) -> Survey:
-    """Looks `depth` tasks into each lane, or as far as `depths` says."""
-    params = {
-        "worker": worker_id,
-        "depth": depth,
-        "depths": database.as_json({lanes.stored_lane(lane)[0]: own for lane, own in depths.items()}),
-        "snapshot": index.mirror.snapshot,
-    }
-    ((heads, others, next_due_at, behind),) = await database.fetch(_SURVEY, params, conn)
-    return Survey(
-        {lanes.read_lane(route): list(zip(seqs, sizes, strict=True)) for route, seqs, sizes in decode(heads)},
-        decode(others),
-        next_due_at,
-        behind or params["snapshot"] is None,
-    )
+async def survey(conn: Connection, worker_id: int, depth: int, depths: Mapping[Lane, int], expect_few: bool) -> Survey:
+    """Looks `depth` tasks into each lane, or as far as `depths` says. A few are read whole, to save a round trip."""
+    snapshot = index.mirror.snapshot
+    circumstances = conn.queue(_CIRCUMSTANCES, {"worker": worker_id, "snapshot": snapshot})
+    few = await _few_tasks(conn) if expect_few else None
+    heads = await _heads(conn, depth, depths) if few is None else _as_heads(few)
+    ((others, next_due_at, behind),) = circumstances
+    return Survey(heads, few or {}, decode(others), next_due_at, behind or snapshot is None)
+
+
+async def _few_tasks(conn: Connection) -> dict[int, Task] | None:
+    rows = await database.fetch(_FEW_TASKS, conn=conn)
+    return tasks.from_rows(rows) if len(rows) <= FEW and all(row[0] is not None for row in rows) else None
+
+
+def _as_heads(few: dict[int, Task]) -> Heads:
+    heads: Heads = {}
+    for seq, task in few.items():
+        heads.setdefault(lanes.lane_of(task.request, task.state), []).append((seq, task.request.size))
+    return heads
+
+
+async def _heads(conn: Connection, depth: int, depths: Mapping[Lane, int]) -> Heads:
+    own_depths = database.as_json({lanes.stored_lane(lane)[0]: own for lane, own in depths.items()})
+    rows = await database.fetch(_HEADS, {"depth": depth, "depths": own_depths}, conn)
+    return {lanes.read_lane(route): list(zip(seqs, sizes, strict=True)) for route, seqs, sizes in rows}
 
 
 async def any_due() -> bool:

@@ -18,7 +18,7 @@ async def running(*duties: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """`duties` run until the block ends. Entering does not wait for Postgres."""
     global _loop
     index.reset()
-    await database.open_pools()
+    await database.open_pool()
     background = [
         asyncio.create_task(duty)
         for duty in (
@@ -37,7 +37,7 @@ async def running(*duties: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
         await loop.cancel(background)
         with contextlib.suppress(*database.UNAVAILABLE):
             await tally.flush()
-        await database.close_pools()
+        await database.close_pool()
 
 
 def call(work: Coroutine[Any, Any, T]) -> T:

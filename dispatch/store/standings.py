@@ -71,7 +71,7 @@ async def _fold(answers: list[_Answer]) -> list[None]:
             if standing == CLEAN:
                 _blemished.discard(pair)
             else:
-                rows[pair]["standing"] = database.as_json(standing)
+                rows[pair]["standing"] = database.as_json(standing).decode()
         conn.queue(_WRITE, {"rows": database.as_json(list(rows.values()))})
     return [None] * len(answers)
 

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 from dispatch.rules.task import Attempt, Request, State, Task
 from dispatch.store import database
 from dispatch.store.batching import Batcher
-from dispatch.store.pipeline import Connection
+from dispatch.store.pipeline import Connection, Rows
 
 _SPLIT = len(Request.__struct_fields__)
-_COLUMNS = ", ".join(
+COLUMNS = ", ".join(
     [*(f"task.{name}" for name in Request.__struct_fields__), *(f"state.{name}" for name in State.__struct_fields__)]
 )
 # "offset 0" keeps each lookup a lookup, whatever size the table had when the statement was planned.
 _BY_SEQ = f"""
-    select {_COLUMNS} from dispatch_taskstate state,
+    select {COLUMNS} from dispatch_taskstate state,
     lateral (select * from dispatch_task where seq = state.seq offset 0) task
     where state.seq = any(%(seqs)s::bigint[])
 """
 _BY_ID = f"""
-    select named.task_id, named.principal, named.fingerprint, {_COLUMNS}
+    select named.task_id, named.principal, named.fingerprint, {COLUMNS}
     from json_array_elements_text(%(ids)s) as wanted(task_id),
     lateral (select * from dispatch_task where task_id = wanted.task_id offset 0) named,
     lateral (select * from dispatch_task where task_id = coalesce(named.alias_of, named.task_id) offset 0) task,
@@ -40,7 +40,11 @@ class Found(NamedTuple):
 
 
 async def without_attempts(seqs: Collection[int], conn: Connection | None = None) -> dict[int, Task]:
-    rows = await database.fetch(_BY_SEQ, {"seqs": database.as_array(seqs)}, conn)
+    return from_rows(await database.fetch(_BY_SEQ, {"seqs": database.as_array(seqs)}, conn))
+
+
+def from_rows(rows: Rows) -> dict[int, Task]:
+    """Rows of `COLUMNS`, by `seq`."""
     return {task.state.seq: task for task in map(_task, rows)}
 
 

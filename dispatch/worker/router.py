@@ -33,7 +33,7 @@ class Router:
         self.courier = Courier(lease, self._budget, self._slot_freed)
         self.nudged = asyncio.Event()
         self.stopping = False
-        self._blocked = True
+        self._blocked, self._expects_few = True, False
         self._linger = 0.0
         self._next_due_at: datetime | None = None
         self._depths: dict[Lane, int] = {}
@@ -69,10 +69,10 @@ class Router:
         self._blocked = True  # a slot that is freed during the round may be missed by it
         claim, worker_id = None, self._lease.worker_id
         try:
-            async with database.transaction(locks.CLAIM, purpose="claims") as conn:
+            async with database.transaction(locks.CLAIM, step="claims") as conn:
                 # Our own count is read first: an attempt that passes to the shared count meanwhile is seen twice.
                 own = [(*pair, count) for pair, count in self._budget.pairs.items()]
-                survey = await queue.survey(conn, worker_id, MAX_TASKS, self._depths)
+                survey = await queue.survey(conn, worker_id, MAX_TASKS, self._depths, self._expects_few)
                 self._release_doubts()
                 if survey.heads and (survey.index_is_behind or not index.is_current):
                     await index.refresh()
@@ -103,7 +103,7 @@ class Router:
 
     async def _route(self, conn: Connection, claim: Claim, survey: Survey) -> None:
         if picks := claim.pick(survey.heads, self._last_served):
-            found = await tasks.without_attempts([seq for seq, _ in picks], conn)
+            found = survey.tasks or await tasks.without_attempts([seq for seq, _ in picks], conn)
             for seq, lane in picks:
                 if seq in found:
                     claim.route(found[seq], lane)
@@ -133,6 +133,7 @@ class Router:
         cut_short = any(claim.served[lane] >= self._depths.get(lane, MAX_TASKS) for lane in claim.served)
         self._depths = {lane: _SHALLOW + 2 * claim.served[lane] for lane in left}
         self._blocked, self._next_due_at = bool(left), survey.next_due_at
+        self._expects_few = not left and len(claim.changes) <= queue.FEW // 2
         flooded = not left and len(claim.changes) >= _FLOOD
         self._linger = min(len(claim.changes) * _LINGER_PER_TASK, _LONGEST_LINGER) if flooded else 0
         if cut_short or (left and claim.changes and claim.was_full):

@@ -85,6 +85,8 @@ class Postgres(Server):
         # Searches ignore the case of letters beyond ASCII only under a UTF-8 character type.
         ctype = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
         options = ["--username=reach", "--auth=trust", "--encoding=UTF8", "--locale=C", f"--lc-ctype={ctype}"]
+        # Every commit waits while a new segment of the log is filled with zeros: some 40 ms at the usual 16 MB.
+        options.append("--wal-segsize=1")
         try:
             subprocess.run(
                 [program("initdb"), "-D", _as_seen_from_inside(draft), *options],

@@ -13,7 +13,9 @@ STATEMENTS = {
     "by_seq": tasks._BY_SEQ,
     "by_id": tasks._BY_ID,
     "attempts": tasks._ATTEMPTS,
-    "survey": queue._SURVEY,
+    "circumstances": queue._CIRCUMSTANCES,
+    "heads": queue._HEADS,
+    "few": queue._FEW_TASKS,
     "rested": watchers.rested._poll_sql,
     "promote": queue._PROMOTE,
 }
