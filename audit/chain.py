@@ -13,18 +13,25 @@ from audit.models import Head, Seal
 _CHAIN_LOCK = 0x61756469  # "audi"
 
 # The binary form of a row does not depend on the session's time zone or number format, as its text would.
-# Changing these columns would break every existing seal. Without its own ORDER BY, the aggregate would get
-# rows in whatever order suits the DISTINCTs beside it.
+# Changing these columns would break every existing seal.
 _CONTENTS = """
+    WITH entry AS MATERIALIZED (
+        SELECT id, at, principal, capability, action, tenant, record_send(ROW(
+            id, at, action, principal, tenant, capability, task_seq, task_id, trace_id, agent_id,
+            status, outcome, duration_ms, fallback_path, summary, detail
+        )) AS content
+        FROM audit_entry WHERE id > %s AND id <= %s ORDER BY id LIMIT %s
+    )
     SELECT max(id) AS last_id, count(*) AS entries, min(at) AS oldest_at, max(at) AS newest_at,
-           array_agg(DISTINCT principal) AS principal, array_agg(DISTINCT capability) AS capability,
-           array_agg(DISTINCT action) AS action, array_agg(DISTINCT tenant) AS tenant,
-           array_agg(DISTINCT principal || '>' || capability) AS call,
-           encode(sha256(string_agg(record_send(ROW(
-               id, at, action, principal, tenant, capability, task_seq, task_id, trace_id, agent_id,
-               status, outcome, duration_ms, fallback_path, summary, detail
-           )), '' ORDER BY id)), 'hex') AS digest
-    FROM (SELECT * FROM audit_entry WHERE id > %s AND id <= %s ORDER BY id LIMIT %s) entry
+           encode(sha256(string_agg(content, '' ORDER BY id)), 'hex') AS digest,
+           ARRAY(
+               SELECT DISTINCT term FROM (SELECT DISTINCT principal, capability, action, tenant FROM entry) kind,
+               unnest(ARRAY[
+                   'principal:' || principal, 'capability:' || capability, 'action:' || action, 'tenant:' || tenant,
+                   'call:' || principal || '>' || capability
+               ]) term WHERE term IS NOT NULL ORDER BY term
+           ) AS terms
+    FROM entry
 """
 
 
@@ -33,13 +40,7 @@ def describe(after_id: int, last_id: int, limit: int | None = None) -> Seal:
     with connection.cursor() as cursor:
         cursor.execute(_CONTENTS, [after_id, last_id, limit])
         found = dict(zip((column.name for column in cursor.description), cursor.fetchone(), strict=True))
-    terms = [
-        f"{column}:{value}"
-        for column in ("principal", "capability", "action", "tenant", "call")
-        for value in found.pop(column) or ()
-        if value is not None
-    ]
-    return Seal(after_id=after_id, terms=terms, **found)
+    return Seal(after_id=after_id, **found)
 
 
 def _signature(row: Seal | Head, secret: str | bytes) -> str:

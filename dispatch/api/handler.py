@@ -53,7 +53,7 @@ class Application:
             stand_in_for_workers(),
             bus.listen_forever({"rested": watchers.rested.wake, "offered": watchers.offered.wake}),
         ):
-            runtime.tune_collector()
+            runtime.tune_interpreter()
             yield
             await client.close()
 

@@ -558,4 +558,112 @@ class Migration(migrations.Migration):
                 name="state_contexts",
             ),
         ),
+        migrations.CreateModel(
+            name="Probe",
+            fields=[
+                (
+                    "agent",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="probe",
+                        serialize=False,
+                        to="dispatch.agent",
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("error", models.TextField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Channel",
+            fields=[
+                ("name", dispatch.models.fields.NameField(db_collation="C", primary_key=True, serialize=False)),
+                ("url", dispatch.models.fields.SecretField()),
+                ("service", models.TextField()),
+                ("alerts", models.BooleanField(default=False)),
+                ("failures", models.IntegerField(default=0)),
+                ("failed_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("capability", dispatch.models.fields.NameField(db_collation="C")),
+                ("rule", models.TextField()),
+                ("findings", dispatch.models.fields.DocumentField()),
+                ("opened_at", models.DateTimeField()),
+                ("quiet_since", models.DateTimeField(null=True)),
+                ("cleared_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "told",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, size=None),
+                ),
+                ("told_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("cleared_at", None)), fields=("capability",), name="one_open_alert"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="BulkJob",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("action", models.TextField()),
+                ("actor", models.TextField()),
+                ("note", models.TextField()),
+                ("filter", dispatch.models.fields.DocumentField()),
+                ("arguments", models.TextField()),
+                ("status", models.TextField(default="running")),
+                ("total", models.IntegerField(default=0)),
+                ("done", models.IntegerField(default=0)),
+                ("skips", dispatch.models.fields.DocumentField(default=dict)),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("prompted_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("finished_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(condition=models.Q(("status", "running")), fields=["prompted_at"], name="bulk_running")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("title", models.TextField()),
+                ("body", models.TextField()),
+                ("due_at", models.DateTimeField()),
+                ("tries", models.IntegerField(default=0)),
+                ("channel", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="dispatch.channel")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BulkChunk",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.IntegerField()),
+                ("seqs", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
+                ("revisions", django.contrib.postgres.fields.ArrayField(base_field=models.IntegerField(), size=None)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chunks",
+                        to="dispatch.bulkjob",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("job", "number"), name="bulk_chunk_once")],
+            },
+        ),
     ]

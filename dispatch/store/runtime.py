@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import sys
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
@@ -56,8 +57,11 @@ def call(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(alone())
 
 
-def tune_collector() -> None:
-    """For servers. Tasks make little cyclic garbage, and the default thresholds rescan the live ones constantly."""
+def tune_interpreter() -> None:
+    """For servers."""
+    # The loop gives up the interpreter's lock at each read and write, and a busy thread would keep it for 5 ms.
+    sys.setswitchinterval(0.0002)
+    # Tasks make little cyclic garbage, and the default thresholds rescan the live ones constantly.
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)

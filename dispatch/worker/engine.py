@@ -60,7 +60,7 @@ class Engine:
             loop.repeat(schedule.Schedule().tick, schedule.TICK_SECONDS),
             bus.listen_forever({"work": lambda _: router.nudged.set()}),
         ):
-            runtime.tune_collector()
+            runtime.tune_interpreter()
             self._started.set()
             dispatching = asyncio.create_task(self._dispatch_until_stopped())
             await self._stopping.wait()

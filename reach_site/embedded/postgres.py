@@ -25,12 +25,14 @@ CONFIGURATION = {
     "effective_cache_size": f"{MEMORY_MB // 2}MB",
     "work_mem": "16MB",
     "maintenance_work_mem": "128MB",
+    # Every commit would wait while a new segment of the log is filled with zeros. Used ones are kept for reuse.
+    "wal_init_zero": "off",
+    "min_wal_size": "1GB",
     "max_wal_size": "4GB",
     "checkpoint_timeout": "10min",
     "random_page_cost": 1.1,
     "jit": "off",
     "autovacuum_naptime": "10s",
-    "autovacuum_vacuum_cost_limit": 2000,
     "timezone": "UTC",
     "log_timezone": "UTC",
     "log_checkpoints": "off",
@@ -85,8 +87,6 @@ class Postgres(Server):
         # Searches ignore the case of letters beyond ASCII only under a UTF-8 character type.
         ctype = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
         options = ["--username=reach", "--auth=trust", "--encoding=UTF8", "--locale=C", f"--lc-ctype={ctype}"]
-        # Every commit waits while a new segment of the log is filled with zeros: some 40 ms at the usual 16 MB.
-        options.append("--wal-segsize=1")
         try:
             subprocess.run(
                 [program("initdb"), "-D", _as_seen_from_inside(draft), *options],

@@ -33,9 +33,23 @@ FAST_COMPRESSION = """
     end $$
 """
 
+# Analysing these at the default target takes a core for half a second, and no plan needs the detail.
+SMALL_SAMPLES = """
+    do $$ declare field record; begin
+        for field in
+            select attrelid::regclass as owner, attname from pg_attribute where attnum > 0 and not attisdropped
+            and attrelid = any('{
+                dispatch_task, dispatch_taskstate, dispatch_attempt, dispatch_ready, dispatch_tally, audit_entry
+            }'::regclass[])
+        loop
+            execute format('alter table %s alter %I set statistics 10', field.owner, field.attname);
+        end loop;
+    end $$
+"""
+
 
 class Migration(migrations.Migration):
-    dependencies = (("dispatch", "0001_initial"),)
+    dependencies = (("dispatch", "0001_initial"), ("audit", "0001_initial"))
     operations = (
         migrations.RunSQL(
             [
@@ -46,6 +60,7 @@ class Migration(migrations.Migration):
                 "alter table dispatch_ready set (vacuum_truncate = off)",
                 "alter table dispatch_slot set (vacuum_truncate = off)",
                 FAST_COMPRESSION,
+                SMALL_SAMPLES,
                 "alter table dispatch_tally set (fillfactor = 60)",
                 "alter table dispatch_instance set (fillfactor = 50)",
             ]
