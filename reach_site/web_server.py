@@ -1,7 +1,6 @@
 """Serve the ASGI application from this process, with aiohttp on uvloop."""
 
 import asyncio
-import json
 import logging
 import signal
 import socket
@@ -13,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from dispatch.rules.problems import Problem
 from reach_site.errors import SetupError
 from reach_site.exchange import Exchange
 
@@ -24,14 +24,14 @@ log = logging.getLogger(__name__)
 # Time for ordinary requests to finish on a stop. Long polls are then told to repeat themselves.
 STOP_GRACE_SECONDS = 2
 IDLE_SECONDS = 30
-LONGEST_LINE = 32 * 1024  # of a request's head
+LONGEST_LINE, MOST_HEADERS = 32 * 1024, 100
 # Many clients read no answer until they have sent everything, and lose it if the connection closes first.
 DISCARD_SECONDS = 5
 
-STOPPING_HEADERS = {"Content-Type": "application/problem+json", "Retry-After": "1"}
-STOPPING_BODY = json.dumps(
-    {"status": 503, "code": "unavailable", "detail": "This server is stopping. Repeat the request."}
-).encode()
+_MALFORMED = Problem(
+    "invalid_http", f"Send HTTP/1.1, with up to {MOST_HEADERS} headers and no line over {LONGEST_LINE} bytes."
+)
+_STOPPING = Problem("unavailable", "This server is stopping. Repeat the request.")
 
 
 def check_port() -> str:
@@ -50,20 +50,44 @@ def check_port() -> str:
     return str(address[0])
 
 
+def _refusal(problem: Problem) -> web.Response:
+    headers = {"Retry-After": "1"} if problem is _STOPPING else None
+    response = web.json_response(
+        problem.document(), status=problem.status, headers=headers, content_type="application/problem+json"
+    )
+    response.force_close()
+    return response
+
+
+class _Connection(web.RequestHandler):
+    def handle_error(
+        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
+    ) -> web.StreamResponse:
+        """The library would quote a malformed request, key and all, in the log and in its answer."""
+        if isinstance(exc, HttpProcessingError):
+            return _refusal(_MALFORMED)
+        return super().handle_error(request, status, exc, message)
+
+
 class Server(web.Server):
     def __init__(self, application: "Application") -> None:
-        super().__init__(
-            self._handle,
+        super().__init__(self._handle)
+        self._application = application
+        self._open: dict[web.RequestHandler, tuple[Exchange, asyncio.Task]] = {}
+
+    def __call__(self) -> web.RequestHandler:
+        return _Connection(
+            self,
+            loop=asyncio.get_running_loop(),
             logger=log,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=IDLE_SECONDS,
             lingering_time=DISCARD_SECONDS,
             max_line_size=LONGEST_LINE,
             max_field_size=LONGEST_LINE,
+            max_headers=MOST_HEADERS,
             auto_decompress=False,
         )
-        self._application = application
-        self._open: dict[web.RequestHandler, tuple[Exchange, asyncio.Task]] = {}
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
@@ -71,9 +95,8 @@ class Server(web.Server):
             self._open[handler][0].end()
 
     async def stop(self) -> None:
-        for connection in self.connections:
-            if connection not in self._open:
-                connection.force_close()
+        for idle in set(self.connections) - self._open.keys():
+            idle.force_close()
         stopping = asyncio.create_task(self.shutdown(2 * STOP_GRACE_SECONDS))
         await asyncio.wait([stopping], timeout=STOP_GRACE_SECONDS)
         for _, task in self._open.values():
@@ -88,18 +111,15 @@ class Server(web.Server):
             await self._application(exchange.scope(), exchange.receive, exchange.send)
         except asyncio.CancelledError:
             if exchange.response is None:
-                return web.Response(body=STOPPING_BODY, status=503, headers=STOPPING_HEADERS)
+                return _refusal(_STOPPING)
         finally:
             del self._open[request.protocol]
-        if exchange.response is None or not exchange.is_answered:
-            request.protocol.force_close()  # so that a broken-off download does not look whole
-            raise ConnectionError
-        return exchange.response
+        if not exchange.is_answered:
+            request.protocol.force_close()  # so that a download which broke off does not look whole
+        return web.Response() if exchange.response is None else exchange.response
 
 
 def serve() -> None:
-    # A malformed request is the client's fault, and the complaint would quote it, key and all.
-    log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
     uvloop.run(_serve_until_signal(check_port(), import_string(settings.ASGI_APPLICATION)))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 STATUS = {
     "invalid_json": 400,
     "invalid_host": 400,
+    "invalid_http": 400,
     "unauthenticated": 401,
     "not_allowed": 403,
     "out_of_scope": 403,

@@ -22,8 +22,6 @@ from dispatch.worker.vigil import Vigil
 
 POLL_SECONDS = 0.25
 SHIFT_IDLE_SECONDS = 2
-# A round has a fixed cost. Under a flood, and only then, the next one waits a little in order to be fuller.
-_LINGER_PER_TASK, _LONGEST_LINGER, _FLOOD = 0.00025, 0.03, 12
 _SHALLOW = 8  # how far to look into a lane that was blocked last time
 
 
@@ -34,7 +32,6 @@ class Router:
         self.nudged = asyncio.Event()
         self.stopping = False
         self._blocked, self._expects_few = True, False
-        self._linger = 0.0
         self._next_due_at: datetime | None = None
         self._depths: dict[Lane, int] = {}
         self._last_served: dict[Lane, int] = {}
@@ -58,8 +55,6 @@ class Router:
             if saw_tasks or pause < POLL_SECONDS:
                 busy_at = time.monotonic()
             if pause > 0:
-                if self._linger:
-                    await asyncio.sleep(self._linger)
                 await loop.wait_for(self.nudged, pause)
 
     async def _round(self) -> tuple[bool, float]:
@@ -134,8 +129,6 @@ class Router:
         self._depths = {lane: _SHALLOW + 2 * claim.served[lane] for lane in left}
         self._blocked, self._next_due_at = bool(left), survey.next_due_at
         self._expects_few = not left and len(claim.changes) <= queue.FEW // 2
-        flooded = not left and len(claim.changes) >= _FLOOD
-        self._linger = min(len(claim.changes) * _LINGER_PER_TASK, _LONGEST_LINGER) if flooded else 0
         if cut_short or (left and claim.changes and claim.was_full):
             return 0
         pauses = [POLL_SECONDS]

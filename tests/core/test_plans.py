@@ -42,7 +42,8 @@ def faults(url):
         for name, sql in STATEMENTS.items():
             text, parameters = pipeline.numbered(sql)
             connection.execute(f"prepare {name}_plan as {text}")
-            explain = f"explain (format json) execute {name}_plan({', '.join(['null'] * len(parameters))})"
+            nulls = f"({', '.join(['null'] * len(parameters))})" if parameters else ""
+            explain = f"explain (format json) execute {name}_plan{nulls}"
             if tables := sorted(whole_scans(connection.execute(explain).fetchone()[0][0]["Plan"], first_columns)):
                 found[name] = tables
     return found

@@ -129,4 +129,4 @@ def test_a_body_of_very_many_small_values_stays_within_the_cap(capped, submit, p
 
 
 def test_a_long_path_is_no_route_and_so_is_not_remembered(capped):
-    assert capped.get("/tasks/" + "x" * 60_000).json()["detail"].startswith("No such route")
+    assert capped.get("/tasks/" + "x" * 30_000).json()["detail"].startswith("No such route")
