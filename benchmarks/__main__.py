@@ -1,6 +1,7 @@
 """Runs the named scenarios, or all, and prints one line of JSON for each. Run nothing else meanwhile."""
 
 import argparse
+import gc
 import json
 import resource
 
@@ -21,6 +22,8 @@ if unknown := set(names) - known.keys():
     parser.error(f"no such scenario: {', '.join(unknown)}")
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+gc.freeze()
+gc.set_threshold(50_000)  # or our own pauses would count as the service's
 for name in names:
-    with service.running(workers=2 if known[name] is scenarios.two_workers else 1) as running:
+    with service.running(workers=2 if known[name] is scenarios.strained else 1) as running:
         print(json.dumps({"scenario": name, **uvloop.run(known[name](running))}), flush=True)

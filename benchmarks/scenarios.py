@@ -13,18 +13,20 @@ import aiohttp
 
 from benchmarks import console
 from benchmarks.chores import chores
-from benchmarks.service import Service
+from benchmarks.service import Service, running
 from benchmarks.traffic import Traffic, until
 
 Figures = dict[str, Any]
 SUSTAINED_MINUTES = int(os.environ.get("BENCH_MINUTES", 10))
 STORED_TASKS = int(os.environ.get("BENCH_STORED", 1_000_000))
+PAIRS = 5  # where two cases are compared: a machine's speed drifts, so they take turns
 
 
-async def _at_full_load(traffic: Traffic, count: int = 60_000, **how: Any) -> Figures:
-    before = traffic.service.cpu_seconds()
+async def _at_full_load(service: Service, count: int, **how: Any) -> Figures:
+    traffic = await Traffic(service).start()
+    before = service.cpu_seconds()
     rate = await traffic.saturate(traffic.tasks(), count, **how)
-    spent = traffic.service.cpu_seconds() - before
+    spent = service.cpu_seconds() - before
     return {
         "tasks_per_s": rate,
         "cpu_us_per_task": {part: round(seconds / count * 1e6) for part, seconds in spent.items()},
@@ -33,28 +35,18 @@ async def _at_full_load(traffic: Traffic, count: int = 60_000, **how: Any) -> Fi
 
 async def throughput(service: Service) -> Figures:
     """One task a request, over 64 connections."""
-    return await _at_full_load(await Traffic(service).start())
-
-
-async def two_workers(service: Service) -> Figures:
-    """The same with a second worker."""
-    return await throughput(service)
-
-
-async def many_agents(service: Service) -> Figures:
-    """The same with 5,000 agents."""
-    return await _at_full_load(await Traffic(service).start(agents=5000))
+    return await _at_full_load(service, 60_000)
 
 
 async def batch(service: Service) -> Figures:
     """500 tasks a request."""
-    return await _at_full_load(await Traffic(service).start(), 100_000, connections=2, batch=500)
+    return await _at_full_load(service, 100_000, connections=2, batch=500)
 
 
 async def paced(service: Service) -> Figures:
     """An open loop at 50 and at 2,000 tasks a second."""
     traffic = await Traffic(service).start()
-    figures: Figures = {rate: await traffic.pace(traffic.tasks(), int(rate), 10) for rate in ("50", "2000")}
+    figures: Figures = {rate: await traffic.pace(traffic.tasks(), int(rate), 30) for rate in ("50", "2000")}
     share = "sum(value) filter (where detail = 'hit') / sum(value)"
     return figures | {
         "index_hit_rate": service.ask(f"select {share} from dispatch_tally where (span, metric) = (0, 'index')")
@@ -71,20 +63,17 @@ async def in_flight(service: Service) -> Figures:
     return {"in_flight": traffic.agent.in_flight, "worker_mb": round(service.megabytes()["worker"]), "fast": fast}
 
 
-async def backlog(service: Service) -> Figures:
-    """Full load, before and after a million tasks pile up on a paused capability."""
-    traffic = await Traffic(service).start()
-    before = await _at_full_load(traffic)
-    await traffic.configure("held", paused=True)
-    await traffic.flood(traffic.tasks("held"), 1_000_000, connections=2, batch=1000)
-    return {"before": before, "after": await _at_full_load(traffic)}
-
-
 async def history(service: Service) -> Figures:
-    """Every console page, and then full load, on top of stored tasks."""
+    """Every console page on top of stored tasks, and then full load, in turn with an empty service."""
     seed = [sys.executable, "-m", "benchmarks.seed", "--tasks", str(STORED_TASKS)]
     slow_pages = console.measure(service, subprocess.check_output(seed, env=service.env, text=True).strip(), 20)
-    return {"stored": STORED_TASKS, "slow_pages": slow_pages, **await _at_full_load(await Traffic(service).start())}
+    with running() as empty:
+        fleets = {"with_history": await Traffic(service).start(), "empty": await Traffic(empty).start()}
+        rates: dict[str, list[int]] = {name: [] for name in fleets}
+        for name in [*fleets] * PAIRS:
+            rates[name].append(await fleets[name].saturate(fleets[name].tasks(), 50_000))
+        fleets["empty"].stop()
+    return {"stored": STORED_TASKS, "slow_pages": slow_pages, **rates}
 
 
 async def consoles(service: Service) -> Figures:
@@ -105,7 +94,7 @@ async def consoles(service: Service) -> Figures:
                     assert page.status == 200 and await page.read()
                 await asyncio.sleep(1)
 
-        for _ in range(2):
+        for _ in range(PAIRS):
             rates["alone"].append(await traffic.saturate(traffic.tasks(), 50_000))
             watching = [
                 asyncio.create_task(watch(path)) for path in ("/", "/agents/", "/tasks/", "/queue/", "/routing/") * 4
@@ -117,7 +106,22 @@ async def consoles(service: Service) -> Figures:
 
 async def sustained(service: Service) -> Figures:
     """Full load for minutes on end."""
-    traffic, minutes = await Traffic(service).start(), []
+    traffic = await Traffic(service).start()
+    minutes = await _by_the_minute(traffic)
+    stored = service.ask("select pg_database_size(current_database())")
+    return {"minutes": minutes, "tasks": traffic.agent.answered, "bytes_per_task": stored // traffic.agent.answered}
+
+
+async def strained(service: Service) -> Figures:
+    """The same with a second worker, 5,000 agents, and a million tasks that wait on a paused capability."""
+    traffic = await Traffic(service).start(agents=5000)
+    await traffic.configure("held", paused=True)
+    await traffic.flood(traffic.tasks("held"), 1_000_000, connections=2, batch=1000)
+    return {"minutes": await _by_the_minute(traffic)}
+
+
+async def _by_the_minute(traffic: Traffic) -> list[Figures]:
+    service, minutes = traffic.service, []
     for _ in range(SUSTAINED_MINUTES):
         started, answered = time.monotonic(), traffic.agent.answered
         while time.monotonic() - started < 60:
@@ -126,8 +130,7 @@ async def sustained(service: Service) -> Figures:
         minutes.append(
             {"tasks_per_s": round(rate), "web_mb": round(memory["web"]), "worker_mb": round(memory["worker"])}
         )
-    stored = service.ask("select pg_database_size(current_database())")
-    return {"minutes": minutes, "tasks": traffic.agent.answered, "bytes_per_task": stored // traffic.agent.answered}
+    return minutes
 
 
 async def variety(service: Service) -> Figures:
@@ -178,6 +181,6 @@ async def doors(service: Service) -> Figures:
 
 
 ALL: list[Callable[[Service], Awaitable[Figures]]] = [
-    *(throughput, two_workers, many_agents, batch, paced, in_flight),
-    *(variety, doors, idle, consoles, chores, backlog, history, sustained),
+    *(throughput, batch, paced, in_flight),
+    *(variety, doors, idle, consoles, chores, history, sustained, strained),
 ]

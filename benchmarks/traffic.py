@@ -46,6 +46,9 @@ class Traffic:
         await self.saturate(self.tasks(), count=2000)
         return self
 
+    def stop(self) -> None:
+        self._beating.cancel()
+
     async def connect(self, admin: bool = False) -> Connection:
         return await Connection.open(self.service.port, self.admin_key if admin else self._key)
 
