@@ -4,7 +4,7 @@ from django.db import connection, transaction
 from django.db.models import Max
 
 from audit import chain
-from audit.models import Entry
+from audit.models import Entry, Seal
 
 ENTRIES_PER_SEAL = 2000
 _PATIENCE_SECONDS = 0.25
@@ -39,21 +39,21 @@ def _settled_id() -> int:
     return newest
 
 
-@transaction.atomic
-def _seal_next(settled_id: int) -> int:
-    head = chain.lock_head()
-    new = chain.describe(head.last_id, settled_id, ENTRIES_PER_SEAL)
-    if new.entries:
-        new.number, new.previous = head.number + 1, head.previous
-        chain.sign(new)
-        new.save(force_insert=True)
-        head.number, head.last_id, head.previous = new.number, new.last_id, new.signature
-        chain.sign(head)
-        head.save()
-    return new.entries
-
-
 def seal(most_seals: int = 20) -> bool:
     """Seals committed entries, oldest first. True if more are waiting."""
-    settled_id = _settled_id()
-    return all(_seal_next(settled_id) == ENTRIES_PER_SEAL for _ in range(most_seals))
+    settled_id, seals = _settled_id(), list[Seal]()
+    with transaction.atomic():
+        head = chain.lock_head()
+        while len(seals) < most_seals and head.last_id < settled_id:
+            new = chain.describe(head.last_id, settled_id, ENTRIES_PER_SEAL)
+            if not new.entries:
+                break
+            new.number, new.previous = head.number + 1, head.previous
+            chain.sign(new)
+            seals.append(new)
+            head.number, head.last_id, head.previous = new.number, new.last_id, new.signature
+        if seals:
+            Seal.objects.bulk_create(seals)
+            chain.sign(head)
+            head.save()
+    return len(seals) == most_seals

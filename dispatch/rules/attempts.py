@@ -52,9 +52,10 @@ def is_repeat(attempt: Attempt, outcome: Outcome, policy: Policy) -> bool:
     return attempt.outcome == outcome.kind
 
 
-def backoff(spent: int, policy: Policy) -> timedelta:
-    doubled = policy.backoff_base_ms * 2 ** min(spent - 1, 40)
-    return timedelta(milliseconds=min(doubled * (1 + JITTER * random.random()), policy.backoff_cap_ms))
+def backoff_ms(spent: int, policy: Policy, luck: float) -> float:
+    """`luck` is the share of the jitter, from 0 to 1."""
+    doubled: int = policy.backoff_base_ms * 2 ** min(spent - 1, 40)
+    return min(doubled * (1 + JITTER * luck), policy.backoff_cap_ms)
 
 
 def _recover(task: Task, state: State, attempt: Attempt, policy: Policy, world: World, now: datetime) -> None:
@@ -70,7 +71,7 @@ def _recover(task: Task, state: State, attempt: Attempt, policy: Policy, world: 
         state.effect_possible, state.pinned_agent, state.pinned_endpoint = True, attempt.agent_id, attempt.endpoint
         if not (attempt.idempotent and world.is_idempotent(attempt.agent_id, attempt.endpoint)):
             return moves.park(state, "outcome_unknown", now)
-    due = now + backoff(state.spent, policy)
+    due = now + timedelta(milliseconds=backoff_ms(state.spent, policy, random.random()))
     if policy.retry_for_ms is None:
         exhausted = state.spent >= policy.max_attempts
     else:

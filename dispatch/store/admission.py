@@ -63,7 +63,7 @@ async def _admit_each(batch: list[Arrival]) -> list[Admitted | Exception]:
     return answers
 
 
-admit = Batcher(_admit_each)
+admit = Batcher(_admit_each, gap_seconds=0.002)
 
 
 def repeat_of(first: tasks.Found | None, principal: str, fingerprint: str) -> Admitted | Problem:

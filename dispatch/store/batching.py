@@ -8,16 +8,22 @@ from typing import Generic, TypeVar
 from dispatch.rules.values import MIB
 from dispatch.store.database import UNAVAILABLE
 from dispatch.store.loop import spawn
+from dispatch.store.pacing import Pace
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 
 class Batcher(Generic[In, Out]):
-    """A batch forms only while the previous one is in flight, so a lone call waits for nothing."""
+    """A batch forms only while the previous one is in flight, so a lone call waits for nothing.
 
-    def __init__(self, run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]], most: int = 1000) -> None:
-        self._run, self._most = run, most
+    `gap_seconds` is for `Pace`.
+    """
+
+    def __init__(
+        self, run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]], most: int = 1000, gap_seconds: float = 0
+    ) -> None:
+        self._run, self._most, self._pace = run, most, Pace(gap_seconds)
         self._waiting: deque[tuple[In, int, asyncio.Future[Out]]] = deque()
         self._flusher: asyncio.Task[None] | None = None
 
@@ -30,12 +36,14 @@ class Batcher(Generic[In, Out]):
 
     async def _flush(self) -> None:
         while self._waiting:
+            await self._pace.next_turn()
             items, futures, room = list[In](), [], 4 * MIB
             while self._waiting and len(items) < self._most and room > 0:
                 item, size, future = self._waiting.popleft()
                 items.append(item)
                 futures.append(future)
                 room -= size
+            self._pace.count(len(items))
             for future, answer in zip(futures, await self._answers(items), strict=True):
                 if future.done():
                     continue

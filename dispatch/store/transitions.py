@@ -116,7 +116,7 @@ async def _decide_each(calls: list[tuple[Task, Decide]]) -> list[Task | Exceptio
     return [answers[position] for position in range(len(calls))]
 
 
-_decisions = Batcher(_decide_each, most=500)
+_decisions = Batcher(_decide_each, most=500, gap_seconds=0.008)
 
 
 def transact(task: Task, decide: Decide, size: int = 0) -> "asyncio.Future[Task]":

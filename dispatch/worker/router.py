@@ -11,6 +11,7 @@ from dispatch.rules.offers import Load
 from dispatch.rules.outcomes import Outcome
 from dispatch.store import aftermath, buckets, clock, database, locks, loop, queue, tasks, transitions
 from dispatch.store.index import index
+from dispatch.store.pacing import Pace
 from dispatch.store.pipeline import Connection
 from dispatch.store.queue import Survey
 from dispatch.transports.delivery import Delivery
@@ -32,6 +33,7 @@ class Router:
         self.nudged = asyncio.Event()
         self.stopping = False
         self._blocked, self._expects_few = True, False
+        self._pace = Pace(gap_seconds=0.004)
         self._next_due_at: datetime | None = None
         self._depths: dict[Lane, int] = {}
         self._last_served: dict[Lane, int] = {}
@@ -50,6 +52,7 @@ class Router:
         """Claims until no task has waited for a while."""
         busy_at = time.monotonic()
         while not self.stopping and self._lease.is_valid and time.monotonic() - busy_at < SHIFT_IDLE_SECONDS:
+            await self._pace.next_turn()
             self.nudged.clear()
             saw_tasks, pause = await self._round()
             if saw_tasks or pause < POLL_SECONDS:
@@ -88,6 +91,7 @@ class Router:
             else:
                 self._budget.give_back(delivery.agent.pk, delivery.attempt.capability, delivery.task.request.size)
         aftermath.announce(committed)
+        self._pace.count(len(committed))
         await self._vigil.keep(survey.heads, claim.load, claim.now)
         return bool(survey.heads), self._plan_next(claim, survey)
 

@@ -1,21 +1,17 @@
 from collections.abc import Iterator
 
 from dispatch.models import Capability, Routing
+from dispatch.rules.attempts import backoff_ms
 from dispatch.rules.policy import Policy
 from reach_site.doctor.finding import Finding
-
-MOST_JITTER = 1.3
 
 
 def worst_case_ms(policy: Policy) -> int:
     """How long a task takes when each attempt uses its whole timeout and each pause its most jitter."""
     if policy.retry_for_ms is not None:
         return policy.retry_for_ms + policy.timeout_ms
-    pauses = (
-        min(policy.backoff_cap_ms, policy.backoff_base_ms * 2 ** min(retry, 40))
-        for retry in range(policy.max_attempts - 1)
-    )
-    return policy.max_attempts * policy.timeout_ms + round(sum(pauses) * MOST_JITTER)
+    pauses = (backoff_ms(spent, policy, luck=1) for spent in range(1, policy.max_attempts))
+    return policy.max_attempts * policy.timeout_ms + round(sum(pauses))
 
 
 def service_levels() -> Iterator[Finding]:

@@ -80,9 +80,9 @@ def test_a_5xx_is_in_doubt_unless_the_agent_says_otherwise(status, text, retry_a
 
 
 @seeded
-@given(st.integers(1, 200))
-def test_backoff_doubles_with_jitter_up_to_the_cap(spent):
-    milliseconds, base = attempts.backoff(spent, Policy()) / timedelta(milliseconds=1), 500 * 2 ** (spent - 1)
+@given(st.integers(1, 200), st.floats(0, 1))
+def test_backoff_doubles_with_jitter_up_to_the_cap(spent, luck):
+    milliseconds, base = attempts.backoff_ms(spent, Policy(), luck), 500 * 2 ** (spent - 1)
     assert min(base, 30_000) <= milliseconds <= min(base * 1.3 + 0.001, 30_000)
 
 

@@ -50,7 +50,7 @@ def test_missing_processes_and_failing_or_late_upkeep_are_faults(fresh_db):
     ("policy", "expected"),
     [
         (Policy(timeout_ms=1000, max_attempts=1), 1000),
-        (Policy(timeout_ms=1000, max_attempts=4, backoff_base_ms=100, backoff_cap_ms=300), 4000 + 780),
+        (Policy(timeout_ms=1000, max_attempts=4, backoff_base_ms=100, backoff_cap_ms=300), 4000 + 130 + 260 + 300),
         (Policy(timeout_ms=1000, retry_for_ms=60_000), 61_000),
     ],
 )
