@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from aiohttp import HttpVersion11, web
 
 Message = dict[str, Any]
+SERVER = ("Server", "agent-reach")  # or aiohttp would tell strangers its version
 _DISCONNECT = {"type": "http.disconnect"}
 
 
@@ -75,7 +76,7 @@ class Exchange:
 
     def _respond(self, whole_body: bytes | None) -> web.StreamResponse:
         status, given = self._start["status"], self._start.get("headers", ())
-        headers = [("Server", "agent-reach"), *((name.decode(), value.decode("latin-1")) for name, value in given)]
+        headers = [SERVER, *((name.decode(), value.decode("latin-1")) for name, value in given)]
         if whole_body is None:
             response = web.StreamResponse(status=status, headers=headers)
         else:

@@ -14,7 +14,7 @@ from django.utils.module_loading import import_string
 
 from dispatch.rules.problems import Problem
 from reach_site.errors import SetupError
-from reach_site.exchange import Exchange
+from reach_site.exchange import SERVER, Exchange
 
 if TYPE_CHECKING:
     from dispatch.api.handler import Application
@@ -51,7 +51,7 @@ def check_port() -> str:
 
 
 def _refusal(problem: Problem) -> web.Response:
-    headers = {"Retry-After": "1"} if problem is _STOPPING else None
+    headers = [SERVER, ("Retry-After", "1")] if problem is _STOPPING else [SERVER]
     response = web.json_response(
         problem.document(), status=problem.status, headers=headers, content_type="application/problem+json"
     )
