@@ -6,7 +6,7 @@ from audit.redaction import mask, redact, storable
 
 _LONGEST_TEXT = 20_000
 _IDS = ("task_id", "trace_id", "attempt_id", "agent_id")
-_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName", "color_message"}
+_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
 
 
 class JsonFormatter(logging.Formatter):

@@ -1,6 +1,7 @@
 """An agent with an endpoint: a signed POST of the envelope."""
 
 import functools
+from datetime import datetime
 from urllib.parse import quote
 
 from standardwebhooks import Webhook
@@ -23,13 +24,16 @@ def common_headers(delivery: Delivery) -> dict[str, str]:
     }
 
 
+def signature_headers(secret: str, attempt_id: str, at: datetime, body: bytes) -> dict[str, str]:
+    return {
+        "webhook-id": attempt_id,
+        "webhook-timestamp": str(int(at.timestamp())),
+        "webhook-signature": _signer(secret).sign(attempt_id, at, body),
+    }
+
+
 async def deliver(delivery: Delivery) -> Outcome:
     attempt = delivery.attempt
     body = documents.encode(envelope(delivery.task, attempt))
-    headers = common_headers(delivery)
-    headers["webhook-id"] = attempt.attempt_id
-    headers["webhook-timestamp"] = str(int(attempt.started_at.timestamp()))
-    headers["webhook-signature"] = _signer(delivery.agent.signing_secret).sign(
-        attempt.attempt_id, attempt.started_at, body
-    )
-    return await client.post(delivery, body, headers)
+    signature = signature_headers(delivery.agent.signing_secret, attempt.attempt_id, attempt.started_at, body)
+    return await client.post(delivery, body, common_headers(delivery) | signature)

@@ -10,12 +10,12 @@ from typing import Any
 
 import aiohttp
 from django.core.management.base import CommandError
-from standardwebhooks import Webhook
 
 from dispatch.rules import documents, outcomes
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.tracing import traceparent
 from dispatch.transports import client
+from dispatch.transports.http import signature_headers
 
 TASK_ID = re.compile(r"check-[0-9a-f-]{36}")
 
@@ -42,9 +42,7 @@ class Subject:
         headers = {"Content-Type": "application/json", "Idempotency-Key": task_id}
         headers["traceparent"] = traceparent(task_id, attempt_id)
         if secret != "":
-            signed_at = now - timedelta(seconds=signed_ago)
-            headers["webhook-id"], headers["webhook-timestamp"] = attempt_id, str(int(signed_at.timestamp()))
-            headers["webhook-signature"] = Webhook(secret or self.secret).sign(attempt_id, signed_at, body)
+            headers |= signature_headers(secret or self.secret, attempt_id, now - timedelta(seconds=signed_ago), body)
         try:
             async with (
                 asyncio.timeout(self.timeout),
