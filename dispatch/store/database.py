@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import os
-import socket
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any, Literal, get_args
 
@@ -75,10 +73,11 @@ async def _configure(conn: Connection) -> None:
 @contextlib.asynccontextmanager
 async def connection(step: Step | None = None) -> AsyncIterator[Connection]:
     conn = _kept.pop(step, None) or await _pool.getconn()
-    while conn.closed:  # the server ended it while it was idle
+    while conn.has_failed:  # the server ended it while it was idle
+        await conn.close()
         await _pool.putconn(conn)
         conn = await _pool.getconn()
-    watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, _cut, conn)
+    watchdog = asyncio.get_running_loop().call_later(SILENCE_SECONDS, conn.give_up)
     try:
         yield conn
     except BaseException as error:
@@ -106,12 +105,6 @@ async def transaction(*locks: int, step: Step | None = None) -> AsyncIterator[Co
         yield conn
         conn.queue("commit")
         await conn.send()
-
-
-def _cut(conn: Connection) -> None:
-    """Fails a query whose server has gone silent, which TCP alone can take many minutes to notice."""
-    with contextlib.suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(conn.fileno())) as peer:
-        peer.shutdown(socket.SHUT_RDWR)
 
 
 async def fetch(sql: str, params: Mapping[str, Any] | None = None, conn: Connection | None = None) -> Rows:

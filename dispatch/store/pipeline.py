@@ -7,6 +7,7 @@ processor time, and a task waits for that at each step of its path.
 import asyncio
 import functools
 import re
+import select
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,9 @@ class _AsText(Dumper):
 
 
 class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
-    """Statements that are sent together commit together. After any failure it is closed, which rolls back."""
+    """Statements that are sent together commit together. After any failure, close it, which rolls back."""
+
+    _failure: Exception | None = psycopg.InterfaceError("the pipeline has not started")
 
     def start_pipeline(self) -> None:
         self._loop, self._socket = asyncio.get_running_loop(), self.fileno()
@@ -43,7 +46,9 @@ class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
         self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
         self._awaited: list[Rows] = []  # one for each result to come
         self._answered: asyncio.Future[None] | None = None
-        self._is_listening = True
+        self._failure = None
+        self._unread = select.poll()
+        self._unread.register(self._socket, select.POLLIN)
         self.pgconn.enter_pipeline_mode()
         self._loop.add_reader(self._socket, self._advance)
 
@@ -62,13 +67,26 @@ class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
         return rows
 
     async def send(self) -> None:
+        if self._failure is not None:
+            raise self._failure
         self._answered = answered = self._loop.create_future()
-        self.pgconn.pipeline_sync()
-        self._flush()
+        try:
+            self.pgconn.pipeline_sync()
+            self._flush()
+        except psycopg.Error as error:
+            self._fail(error)
         await answered
 
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
+    def give_up(self) -> None:
+        """For a server that has gone silent, which TCP alone can take many minutes to notice."""
+        self._fail(psycopg.OperationalError("the server gave no answer in time"))
+
     async def close(self) -> None:
-        self._stop_listening()
+        self._fail(psycopg.OperationalError("the connection is closed"))
         await super().close()
 
     def _flush(self) -> None:
@@ -81,13 +99,14 @@ class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
                 self._loop.remove_writer(self._socket)
                 self._flush()
             self.pgconn.consume_input()
+            # To the end: if a reset has come behind the data, uvloop will not call again.
+            while self._unread.poll(0):
+                self.pgconn.consume_input()
             while self._answered is not None and not self.pgconn.is_busy():
                 if (result := self.pgconn.get_result()) is not None:
                     self._take(result, self._answered)
         except Exception as error:
-            self._stop_listening()
-            if self._answered is not None and not self._answered.done():
-                self._answered.set_exception(error)
+            self._fail(error)
 
     def _take(self, result: pq.abc.PGresult, answered: "asyncio.Future[None]") -> None:
         if result.status == pq.ExecStatus.FATAL_ERROR:
@@ -102,8 +121,10 @@ class Connection(psycopg.AsyncConnection[tuple[Any, ...]]):
             self._adapter.set_pgresult(result)
             rows += self._adapter.load_rows(0, result.ntuples, tuple)
 
-    def _stop_listening(self) -> None:
-        if getattr(self, "_is_listening", False):
-            self._is_listening = False
+    def _fail(self, error: Exception) -> None:
+        if self._failure is None:
+            self._failure = error
             self._loop.remove_reader(self._socket)
             self._loop.remove_writer(self._socket)
+            if self._answered is not None and not self._answered.done():
+                self._answered.set_exception(error)

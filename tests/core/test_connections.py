@@ -1,11 +1,15 @@
 """The connections on a task's path, which send several statements at once."""
 
 import asyncio
+import socket
+import struct
 
 import psycopg
 import pytest
+import uvloop
 
 from dispatch.store import database, queue, runtime
+from dispatch.store.pipeline import Connection
 
 ADD = "insert into dispatch_family values (%(name)s, 1)"
 COUNT = "select count(*) from dispatch_family where root_task_id = %(name)s"
@@ -67,6 +71,62 @@ def test_connections_that_the_server_ended_while_idle_fail_no_request(new_stack,
         ended = connection.execute(f"select pg_terminate_backend(pid, 5000) {intake}").fetchall()
     assert ended == [(True,)]
     assert api.submit(name)["status"] == "pending"
+
+
+def message(kind, body):
+    return kind + struct.pack("!I", len(body) + 4) + body
+
+
+async def connected_to_a_fake_server():
+    """Our connection, and the server's end of it."""
+    loop = asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        url = f"postgresql://nobody@127.0.0.1:{listener.getsockname()[1]}?sslmode=disable&gssencmode=disable"
+        connecting = asyncio.create_task(Connection.connect(url, autocommit=True))
+        server, _ = await loop.sock_accept(listener)
+    await loop.sock_recv(server, 1000)
+    server.sendall(message(b"R", bytes(4)) + message(b"Z", b"I"))
+    (conn := await connecting).start_pipeline()
+    return conn, server
+
+
+@pytest.mark.parametrize("idle", [False, True], ids=["asking", "idle"])
+def test_a_reset_that_arrives_with_the_server_s_last_words_is_noticed(idle):
+    """On such an event uvloop calls a reader once, and never again."""
+
+    async def ask(conn):
+        conn.queue("select 1")
+        await conn.send()
+
+    async def run():
+        conn, server = await connected_to_a_fake_server()
+        asking = None if idle else asyncio.create_task(ask(conn))
+        await asyncio.sleep(0)
+        server.sendall(message(b"N", b"SWARNING\0Mterminating connection\0\0"))
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        server.close()
+        async with asyncio.timeout(5):
+            while not conn.closed:
+                await asyncio.sleep(0.01)
+            with pytest.raises(psycopg.OperationalError):
+                await (asking or ask(conn))
+
+    uvloop.run(run())
+
+
+def test_a_connection_that_is_given_up_fails_its_statement_and_any_later_one():
+    async def run():
+        conn, server = await connected_to_a_fake_server()
+        with server:
+            asyncio.get_running_loop().call_soon(conn.give_up)
+            for _ in range(2):
+                conn.queue("select 1")
+                with pytest.raises(psycopg.OperationalError, match="no answer"):
+                    await asyncio.wait_for(conn.send(), 5)
+            await conn.close()
+
+    uvloop.run(run())
 
 
 @pytest.mark.parametrize(("count", "size"), [(3, 10), (3, 20_000), (queue.FEW, 10), (queue.FEW + 1, 10)])
