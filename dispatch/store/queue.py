@@ -37,12 +37,13 @@ _CIRCUMSTANCES = f"""
         (select min(due_at) from dispatch_ready where due_at is not null),
         exists(select {mirror.UNSEEN} and kind not in ('instance', 'familiarity'))
 """
+# With a plain `=` the primary key would give this order too, and is chosen once one lane holds most tasks.
 _HEADS = f"""
     with recursive {LANES}
     select route, head.seqs, head.sizes from lanes, lateral (
         select array_agg(seq) as seqs, array_agg(size) as sizes from (
-            select seq, size from dispatch_ready where due_at is null and lane = lanes.lane order by lane, seq
-            limit coalesce((%(depths)s::jsonb ->> lanes.lane::text)::int, %(depth)s::int)
+            select seq, size from dispatch_ready where due_at is null and lane = any(array[lanes.lane])
+            order by lane, seq limit coalesce((%(depths)s::jsonb ->> lanes.lane::text)::int, %(depth)s::int)
         ) first
     ) head
 """
@@ -65,8 +66,8 @@ _PROMOTE = """
 """
 _WAITING_SINCE = """
     select seq from (
-        select seq, since from dispatch_ready where due_at is null and lane = %(lane)s::bigint order by lane, seq
-        limit 2000
+        select seq, since from dispatch_ready where due_at is null and lane = any(array[%(lane)s::bigint])
+        order by lane, seq limit 2000
     ) first where since <= %(since)s limit 200
 """
 
@@ -84,17 +85,23 @@ class Survey(NamedTuple):
 
 async def survey(conn: Connection, worker_id: int, depth: int, depths: Mapping[Lane, int], expect_few: bool) -> Survey:
     """Looks `depth` tasks into each lane, or as far as `depths` says. A few are read whole, to save a round trip."""
-    snapshot = index.mirror.snapshot
-    circumstances = conn.queue(_CIRCUMSTANCES, {"worker": worker_id, "snapshot": snapshot})
-    few = await _few_tasks(conn) if expect_few else None
-    heads = await _heads(conn, depth, depths) if few is None else _as_heads(few)
-    ((others, next_due_at, behind),) = circumstances
-    return Survey(heads, few or {}, decode(others), next_due_at, behind or snapshot is None)
-
-
-async def _few_tasks(conn: Connection) -> dict[int, Task] | None:
-    rows = await database.fetch(_FEW_TASKS, conn=conn)
-    return tasks.from_rows(rows) if len(rows) <= FEW and all(row[0] is not None for row in rows) else None
+    snapshot, few = index.mirror.snapshot, dict[int, Task]()
+    if expect_few:
+        rows = conn.queue(_FEW_TASKS)
+    else:
+        own_depths = database.as_json({lanes.stored_lane(lane)[0]: own for lane, own in depths.items()})
+        rows = conn.queue(_HEADS, {"depth": depth, "depths": own_depths})
+    # Second, so that a pause or a refusal that was committed before one of these tasks is seen with it.
+    ((others, next_due_at, behind),) = await database.fetch(
+        _CIRCUMSTANCES, {"worker": worker_id, "snapshot": snapshot}, conn
+    )
+    if not expect_few:
+        heads = {lanes.read_lane(route): list(zip(seqs, sizes, strict=True)) for route, seqs, sizes in rows}
+    elif len(rows) <= FEW and all(row[0] is not None for row in rows):
+        heads = _as_heads(few := tasks.from_rows(rows))
+    else:
+        return await survey(conn, worker_id, depth, depths, expect_few=False)
+    return Survey(heads, few, decode(others), next_due_at, behind or snapshot is None)
 
 
 def _as_heads(few: dict[int, Task]) -> Heads:
@@ -102,12 +109,6 @@ def _as_heads(few: dict[int, Task]) -> Heads:
     for seq, task in few.items():
         heads.setdefault(lanes.lane_of(task.request, task.state), []).append((seq, task.request.size))
     return heads
-
-
-async def _heads(conn: Connection, depth: int, depths: Mapping[Lane, int]) -> Heads:
-    own_depths = database.as_json({lanes.stored_lane(lane)[0]: own for lane, own in depths.items()})
-    rows = await database.fetch(_HEADS, {"depth": depth, "depths": own_depths}, conn)
-    return {lanes.read_lane(route): list(zip(seqs, sizes, strict=True)) for route, seqs, sizes in rows}
 
 
 async def any_due() -> bool:

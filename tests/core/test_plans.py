@@ -4,6 +4,7 @@ import re
 
 import psycopg
 
+from dispatch.console.figures import backlog
 from dispatch.store import admission, arrivals, database, pipeline, queue, tasks, transition_sql, watchers
 
 STATEMENTS = {
@@ -34,17 +35,20 @@ def whole_scans(node, first_columns, limited=False):
         )
 
 
+def plan(connection, sql):
+    text, parameters = pipeline.numbered(sql)
+    connection.execute(f"deallocate all; prepare statement as {text}", prepare=False)
+    nulls = f"({', '.join(['null'] * len(parameters))})" if parameters else ""
+    return connection.execute(f"explain (format json) execute statement{nulls}", prepare=False).fetchone()[0][0]["Plan"]
+
+
 def faults(url):
     found = {}
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(database._SESSION)
         first_columns = dict(connection.execute(FIRST_COLUMNS).fetchall())
         for name, sql in STATEMENTS.items():
-            text, parameters = pipeline.numbered(sql)
-            connection.execute(f"prepare {name}_plan as {text}")
-            nulls = f"({', '.join(['null'] * len(parameters))})" if parameters else ""
-            explain = f"explain (format json) execute {name}_plan{nulls}"
-            if tables := sorted(whole_scans(connection.execute(explain).fetchone()[0][0]["Plan"], first_columns)):
+            if tables := sorted(whole_scans(plan(connection, sql), first_columns)):
                 found[name] = tables
     return found
 
@@ -61,3 +65,17 @@ def test_no_hot_statement_scans_a_table_that_grows(new_stack, new_agent, name):
             connection.execute("vacuum analyze")
         found[count] = faults(stack.database_url)
     assert not any(found.values()), str(found)
+
+
+def test_a_backlog_in_one_lane_is_not_walked_to_find_the_others(new_stack):
+    with psycopg.connect(new_stack(workers=0).database_url, autocommit=True) as connection:
+        connection.execute("""
+            insert into dispatch_ready (seq, lane, route, size, since)
+            select seq, 7, '["held",null,null,null,5,"shop"]', 200, now() from generate_series(1, 100000) seq;
+            analyze dispatch_ready
+        """)
+        connection.execute(database._SESSION)
+        for sql in (queue._HEADS, queue._FEW_TASKS, queue._ANY_DUE, queue._WAITING_SINCE, backlog._DUE):
+            found = str(plan(connection, sql))
+            assert "dispatch_ready_pkey" not in found, sql
+            assert "'Sort'" not in found, sql

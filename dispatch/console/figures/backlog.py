@@ -4,9 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import connection
-
 from dispatch.rules.lanes import read_lane
+from dispatch.store.planning import in_index_order
 from dispatch.store.queue import LANES
 
 _ROWS_COUNTED = 10_000  # over all lanes together
@@ -14,7 +13,7 @@ _DUE = f"""
     with recursive {LANES}, cap as (select greatest({_ROWS_COUNTED} / greatest(count(*), 1), 10) as most from lanes)
     select route, head.count, head.count = cap.most, head.oldest from lanes, cap, lateral (
         select count(*), min(since) as oldest from (
-            select since from dispatch_ready where due_at is null and lane = lanes.lane
+            select since from dispatch_ready where due_at is null and lane = any(array[lanes.lane])
             order by lane, seq limit cap.most
         ) first
     ) head
@@ -38,7 +37,7 @@ class Depth:
 def due() -> dict[str, Depth]:
     """Tasks that wait for an agent, by capability."""
     depths: dict[str, Depth] = defaultdict(Depth)
-    with connection.cursor() as cursor:
+    with in_index_order() as cursor:
         cursor.execute(_DUE)
         for route, count, capped, oldest in cursor:
             depths[read_lane(route).capability].add(count, capped, oldest)
