@@ -16,12 +16,14 @@ from dispatch.store.index import index
 _LISTED = 8
 _LATEST = "select capability, candidates from dispatch_attempt order by seq desc, number desc limit 500"
 # A rare capability is not among the latest attempts, and the latest tasks of one with a backlog have no attempt.
+# `task_search.Range` explains the `any`.
 _LATEST_OF = """
     select capability, candidates from (
         (select seq, number, capability, candidates from dispatch_attempt order by seq desc, number desc limit 3000)
         union
         select seq, number, capability, candidates from dispatch_attempt where seq = any(array(
-            select seq from dispatch_task where target_capability = %(name)s order by seq desc limit 500
+            select seq from dispatch_task where target_capability = any(array[%(name)s])
+            order by target_capability desc, seq desc limit 500
         ))
     ) latest where capability = %(name)s order by seq desc, number desc limit 500
 """
