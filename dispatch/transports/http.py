@@ -35,5 +35,5 @@ def signature_headers(secret: str, attempt_id: str, at: datetime, body: bytes) -
 async def deliver(delivery: Delivery) -> Outcome:
     attempt = delivery.attempt
     body = documents.encode(envelope(delivery.task, attempt))
-    signature = signature_headers(delivery.agent.signing_secret, attempt.attempt_id, attempt.started_at, body)
+    signature = signature_headers(delivery.agent.signing_secret or "", attempt.attempt_id, attempt.started_at, body)
     return await client.post(delivery, body, common_headers(delivery) | signature)
