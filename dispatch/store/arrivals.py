@@ -49,18 +49,19 @@ _PLAIN = ", ".join(
 )
 _INSERT = f"""
     with arrived as (
-        select nextval('dispatch_task_seq_seq') as seq, * from rows from (json_to_recordset(%(rows)s) as (
+        select nextval('dispatch_task_seq_seq') as seq, *
+        from rows from (string_to_table(%(payloads)s collate "C", chr(1)), json_to_recordset(%(rows)s) as (
             task_id text, principal text, source text, target_capability text, priority smallint,
             trace_id text, depth int, created_at timestamptz, tenant text, context text, metadata text, skills text[],
             path text[], run_at timestamptz, business_key text, parent_task_id text, root_task_id text, replay_of text,
             fingerprint uuid, summary text, status text, lane bigint, route text, bytes int, reason text,
             target_version text, due_at timestamptz, deadline timestamptz, dedupe_digest uuid, alias_of text,
             blobs text[], actor text, detail text
-        ), string_to_table(%(payloads)s collate "C", chr(1))) with ordinality
+        )) with ordinality sent(payload)
     ), stored as (
         -- In one order, so that two batches with the same ids cannot deadlock.
         insert into dispatch_task (seq, {_PLAIN}, skills, path)
-        select seq, {_PLAIN.replace("payload", "string_to_table")}, coalesce(skills, '{{}}'), coalesce(path, '{{}}')
+        select seq, {_PLAIN}, coalesce(skills, '{{}}'), coalesce(path, '{{}}')
         from arrived order by task_id collate "C", seq
         on conflict (task_id) do nothing returning seq
     ), new as (

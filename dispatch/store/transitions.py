@@ -42,7 +42,7 @@ def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> Ro
             rows["entries"][seq] = _entry(change, change.action)
     params: dict[str, Any] = {name: database.as_json(values) for name, values in rows.items()}
     params |= {"seqs": database.as_array(rows["states"]), "worker": worker_id}
-    return conn.queue(transition_sql.statement(frozenset(rows)), params) if changes else []
+    return conn.queue(transition_sql.statement(frozenset(rows)), params)
 
 
 def _ready(task: Task) -> dict[str, Any]:

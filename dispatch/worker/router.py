@@ -65,7 +65,7 @@ class Router:
         if self._next_due_at is not None and self._next_due_at <= (now := clock.now()):
             await queue.promote(now)
         self._blocked = True  # a slot that is freed during the round may be missed by it
-        claim, worker_id = None, self._lease.worker_id
+        claim, written, worker_id = None, [], self._lease.worker_id
         try:
             async with database.transaction(locks.CLAIM, step="claims") as conn:
                 # Our own count is read first: an attempt that passes to the shared count meanwhile is seen twice.
@@ -76,8 +76,8 @@ class Router:
                     await index.refresh()
                 claim = await self._open_claim(conn, survey, Load([*own, *survey.others]))
                 await self._route(conn, claim, survey)
-                written = transitions.apply(claim.changes, conn, worker_id)
                 if claim.changes:
+                    written = transitions.apply(claim.changes, conn, worker_id)
                     buckets.write(conn, "capability", claim.tokens, claim.now)
         except BaseException:
             if claim is not None:  # the commit may have happened all the same
