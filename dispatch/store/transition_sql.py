@@ -1,7 +1,6 @@
 """The statement that writes transitions.
 
-Each parameter is a JSON object of rows by `seq`, and no table is joined: a join that was planned while a table was
-tiny would go on scanning it whole. Under a race, Postgres checks the revision again on the newer row.
+Each parameter is a JSON array of rows. Under a race, Postgres checks the revision again on the newer row.
 """
 
 import functools
@@ -9,42 +8,45 @@ import functools
 from dispatch.rules.task import Attempt, State
 from dispatch.store import entries
 
-_STATE = ", ".join(State.__struct_fields__[1:])
-_ATTEMPT = ", ".join(Attempt.__struct_fields__)
-_ENDING = "expires_at, finished_at, outcome, agent_status, error, reference, evidence"
+_ENDING = ("expires_at", "finished_at", "outcome", "agent_status", "error", "reference", "evidence")
+ANSWER = ("seq", "number", *_ENDING)
 
 
-def _winners(rows: str) -> str:
-    return f"select seq from won where %({rows})s::jsonb ? seq::text"
+def _rows(name: str, table: str) -> str:
+    return f"json_populate_recordset(null::{table}, %({name})s) new"
 
 
-def _row(rows: str, table: str, seq: str) -> str:
-    return f"jsonb_populate_record(null::{table}, %({rows})s::jsonb -> {seq}::text)"
+def _won(seq: str = "seq") -> str:
+    return f"(new.{seq} in (select seq from won)) is true"  # a hash lookup, where a bare `in` would be a join
 
 
-def _new_rows(rows: str, table: str, columns: str) -> str:
-    source = f"({_winners(rows)}) winner(key), {_row(rows, table, 'key')}"
-    return f"insert into {table} ({columns}) select {columns} from {source}"
+def _insert(name: str, table: str, columns: str, seq: str = "seq") -> str:
+    return f"insert into {table} ({columns}) select {columns} from {_rows(name, table)} where {_won(seq)}"
 
 
-def _slots(rows: str) -> str:
-    return f"seq = any(array({_winners(rows)})) and number = (%({rows})s::jsonb -> seq::text)::int"
+def _set(columns: tuple[str, ...]) -> str:
+    return "set " + ", ".join(f"{column} = new.{column}" for column in columns)
 
+
+# With `=`, a plan that was made while the table was tiny would go on reading its whole index.
+_SAME_TASK = "was.seq between new.seq and new.seq"
+_SAME_ATTEMPT = f"{_SAME_TASK} and was.number = new.number"
 
 _PARTS = {
     "states": f"""won as (
-        update dispatch_taskstate was
-        set ({_STATE}) = (select {_STATE} from {_row("states", "dispatch_taskstate", "was.seq")})
-        where seq = any(%(seqs)s::bigint[]) and revision + 1 = (%(states)s::jsonb -> seq::text -> 'revision')::int
-        returning seq
+        update dispatch_taskstate was {_set(State.__struct_fields__[1:])} from {_rows("states", "dispatch_taskstate")}
+        where {_SAME_TASK} and was.revision + 1 = new.revision returning was.seq, was.status
     )""",
-    "dequeued": f"dequeued as (delete from dispatch_ready where seq = any(array({_winners('dequeued')})))",
+    "dequeued": """dequeued as (
+        delete from dispatch_ready where seq = any(array(select seq from won where status not in ('pending', 'retry')))
+    )""",
     "ready": f"""queued as (
-        {_new_rows("ready", "dispatch_ready", "seq, lane, route, size, since, due_at")} on conflict (seq) do update
+        {_insert("ready", "dispatch_ready", "seq, lane, route, size, since, due_at")} on conflict (seq) do update
         set lane = excluded.lane, route = excluded.route, since = excluded.since, due_at = excluded.due_at
     )""",
     "started": f"""started as (
-        {_new_rows("started", "dispatch_attempt", _ATTEMPT)} returning seq, number, agent_id, capability, expires_at
+        {_insert("started", "dispatch_attempt", ", ".join(Attempt.__struct_fields__))}
+        returning seq, number, agent_id, capability, expires_at
     ), taken as (
         insert into dispatch_slot (seq, number, agent_id, capability, worker_id, expires_at, offered)
         select seq, number, agent_id, capability, case when expires_at is null then %(worker)s::bigint else 0 end,
@@ -52,21 +54,21 @@ _PARTS = {
         from started
     )""",
     "answered": f"""answered as (
-        update dispatch_attempt was
-        set ({_ENDING}) = (select {_ENDING} from {_row("answered", "dispatch_attempt", "was.seq")})
-        where seq = any(array({_winners("answered")})) and number = (%(answered)s::jsonb -> seq::text -> 'number')::int
+        update dispatch_attempt was {_set(_ENDING)} from {_rows("answered", "dispatch_attempt")}
+        where {_SAME_ATTEMPT} and {_won()} returning was.seq, was.number, was.finished_at, was.expires_at, was.reference
     )""",
-    "freed": f"freed as (delete from dispatch_slot where {_slots('freed')})",
+    "freed": f"""freed as (
+        delete from dispatch_slot was using answered new where {_SAME_ATTEMPT} and new.finished_at is not null
+    )""",
     "accepted": f"""accepted as (
-        update dispatch_slot was set worker_id = 0, offered = false,
-            (expires_at, reference) =
-            (select expires_at, reference from {_row("answered", "dispatch_attempt", "was.seq")})
-        where {_slots("accepted")}
+        update dispatch_slot was {_set(("expires_at", "reference"))}, worker_id = 0, offered = false
+        from answered new where {_SAME_ATTEMPT} and new.finished_at is null
     )""",
     "edits": f"""edited as (
-        update dispatch_task set payload = %(edits)s::jsonb ->> seq::text where seq = any(array({_winners("edits")}))
+        update dispatch_task was set payload = new.payload from {_rows("edits", "dispatch_task")}
+        where {_SAME_TASK} and {_won()}
     )""",
-    "entries": f"audited as ({_new_rows('entries', 'audit_entry', entries.COLUMNS)})",
+    "entries": f"audited as ({_insert('entries', 'audit_entry', entries.COLUMNS, 'task_seq')})",
 }
 ALL_PARTS = frozenset(_PARTS)
 

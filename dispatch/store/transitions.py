@@ -3,9 +3,10 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import defstruct
 
 from audit.recording import detail_text
 from dispatch.rules import lanes
@@ -16,6 +17,9 @@ from dispatch.store.batching import Batcher
 from dispatch.store.pipeline import Connection, Rows
 
 Decide = Callable[[Task], Change | None]
+_Answer = defstruct("_Answer", [(name, Any, None) for name in transition_sql.ANSWER], omit_defaults=True, gc=False)
+_answer_of = attrgetter(*transition_sql.ANSWER)
+_by_seq = attrgetter("state.seq")
 
 
 def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> Rows:
@@ -23,26 +27,26 @@ def apply(changes: Sequence[Change], conn: Connection, worker_id: int = 0) -> Ro
 
     A task may appear once. After the commit, pass the winners to `aftermath.announce`.
     """
-    rows: dict[str, dict[int, Any]] = defaultdict(dict)
-    for change in changes:
-        state, attempt, seq = change.state, change.attempt, change.state.seq
-        rows["states"][seq] = state
+    rows: dict[str, list[Any]] = defaultdict(list)
+    parts = set[str]()  # those that need no rows of their own
+    for change in sorted(changes, key=_by_seq):  # one order, so that two batches cannot deadlock
+        state, attempt = change.state, change.attempt
+        rows["states"].append(state)
         if state.status in WAITING:
-            rows["ready"][seq] = _ready(change.applied())
+            rows["ready"].append(_ready(change.applied()))
         elif change.task.state.status in WAITING:
-            rows["dequeued"][seq] = True
+            parts.add("dequeued")
         if attempt is not None and attempt.number > change.task.state.attempt_count:
-            rows["started"][seq] = attempt
+            rows["started"].append(attempt)
         elif attempt is not None:
-            rows["answered"][seq] = replace(attempt, candidates="", endpoint=None, owner=None)
-            rows["freed" if attempt.finished_at else "accepted"][seq] = attempt.number
+            rows["answered"].append(_Answer(*_answer_of(attempt)))
+            parts.add("freed" if attempt.finished_at else "accepted")
         if change.payload is not None:
-            rows["edits"][seq] = change.payload
+            rows["edits"].append({"seq": state.seq, "payload": change.payload})
         if change.action is not None:
-            rows["entries"][seq] = _entry(change, change.action)
-    params: dict[str, Any] = {name: database.as_json(values) for name, values in rows.items()}
-    params |= {"seqs": database.as_array(rows["states"]), "worker": worker_id}
-    return conn.queue(transition_sql.statement(frozenset(rows)), params)
+            rows["entries"].append(_entry(change, change.action))
+    params = {name: database.as_json(values) for name, values in rows.items()}
+    return conn.queue(transition_sql.statement(frozenset(parts.union(rows))), {**params, "worker": worker_id})
 
 
 def _ready(task: Task) -> dict[str, Any]:

@@ -40,6 +40,13 @@ CONFIGURATION = {
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
 }
+# The whole of it, which keeps PGPORT and its like away.
+ENVIRONMENT = {
+    "LC_ALL": "C",
+    # glibc would give a statement's memory back to the kernel, and the next statement fault it in again.
+    "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+}
 
 
 class Postgres(Server):
@@ -51,7 +58,7 @@ class Postgres(Server):
         super().__init__(
             "Postgres",
             [program("postgres"), "-D", _as_seen_from_inside(self.folder), "-h", "", "-k", f'"{data.sockets}"'],
-            env={"LC_ALL": "C"},  # Also keeps PGPORT and its like away.
+            env=ENVIRONMENT,
             log=data.path / "postgres.log",
             cwd=self.folder,
             user=server_user(),
