@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 
 from dispatch.rules import attempts
 from dispatch.rules.outcomes import Outcome
@@ -18,6 +18,7 @@ from dispatch.worker.budget import Budget
 from dispatch.worker.lease import Lease
 
 log = logging.getLogger(__name__)
+_SLICE = 16
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 
 
@@ -35,9 +36,22 @@ class Courier:
             return "It was too late to send."
         return None
 
+    def send_all(self, deliveries: list[Delivery]) -> None:
+        """A slice at each turn of the loop, so that Postgres works on the next claim while these go out."""
+        for delivery in deliveries[:_SLICE]:
+            self.send(delivery)
+        if rest := deliveries[_SLICE:]:
+            self._start(self._send_later(rest))
+
+    async def _send_later(self, deliveries: list[Delivery]) -> None:
+        self.send_all(deliveries)
+
     def send(self, delivery: Delivery, outcome: Outcome | None = None) -> None:
         """Takes over the delivery's share of the budget. With an `outcome`, only settles it."""
-        errand = asyncio.create_task(self._run(delivery, outcome))
+        self._start(self._run(delivery, outcome))
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        errand = asyncio.create_task(work)
         self.errands.add(errand)
         errand.add_done_callback(self.errands.discard)
 

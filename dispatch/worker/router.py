@@ -85,10 +85,10 @@ class Router:
             raise
         won = {seq for (seq,) in written}
         committed = [change for change in claim.changes if change.state.seq in won]
-        for delivery in self._deliveries(claim, worker_id):
-            if delivery.attempt.seq in won:
-                self.courier.send(delivery)
-            else:
+        deliveries = self._deliveries(claim, worker_id)
+        self.courier.send_all([delivery for delivery in deliveries if delivery.attempt.seq in won])
+        for delivery in deliveries:
+            if delivery.attempt.seq not in won:
                 self._budget.give_back(delivery.agent.pk, delivery.attempt.capability, delivery.task.request.size)
         aftermath.announce(committed)
         self._pace.count(len(committed))
@@ -130,7 +130,7 @@ class Router:
             self._last_served[lane] = next(self._turns)
         left = [lane for lane, head in survey.heads.items() if claim.served[lane] < len(head)]
         cut_short = any(claim.served[lane] >= self._depths.get(lane, MAX_TASKS) for lane in claim.served)
-        self._depths = {lane: _SHALLOW + 2 * claim.served[lane] for lane in left}
+        self._depths = {lane: max(_SHALLOW, 2 * claim.served[lane]) for lane in left}
         self._blocked, self._next_due_at = bool(left), survey.next_due_at
         self._expects_few = not left and len(claim.changes) <= queue.FEW // 2
         if cut_short or (left and claim.changes and claim.was_full):
