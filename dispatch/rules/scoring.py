@@ -1,5 +1,6 @@
 """The score of one agent for one task."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ class Parts(NamedTuple):
 
 
 _FLAT = "[%s" + ",%.7g" * (len(Signals._fields) + len(Parts._fields) - 1) + "]"
+_Row = tuple[Any, ...]
+_read_rows = msgspec.json.Decoder(list[_Row]).decode
 Scorer = Callable[[Signals, Weights], Parts]
 
 
@@ -77,6 +80,19 @@ class Scored(msgspec.Struct, gc=False):
 
 
 def read_candidates(stored: str) -> list[Scored]:
+    return [_read_candidate(row) for row in _read_rows(stored)]
+
+
+def describe_candidates(stored: str) -> list[dict[str, Any]]:
+    """Do not edit these: an agent's score repeats from task to task, so they are shared."""
+    return [_describe_candidate(row) for row in _read_rows(stored)]
+
+
+def _read_candidate(row: _Row) -> Scored:
     split = len(Signals._fields)
-    rows = msgspec.json.decode(stored)
-    return [Scored(round(sum(row[split:]), 4), Signals(*row[:split]), Parts(*row[split:])) for row in rows]
+    return Scored(round(sum(row[split:]), 4), Signals(*row[:split]), Parts(*row[split:]))
+
+
+@functools.lru_cache(maxsize=8192)
+def _describe_candidate(row: _Row) -> dict[str, Any]:
+    return _read_candidate(row).document()

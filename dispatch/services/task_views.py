@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from dispatch.rules.documents import raw
 from dispatch.rules.offers import Load, Wanted
-from dispatch.rules.scoring import read_candidates
+from dispatch.rules.scoring import describe_candidates
 from dispatch.rules.task import WAITING, Attempt, Task
 from dispatch.store import clock, queue
 from dispatch.store.index import index
@@ -153,5 +153,5 @@ def _describe_attempt(attempt: Attempt) -> AttemptView:
         agent_status=attempt.agent_status,
         error=attempt.error,
         evidence=raw(attempt.evidence) or _NULL,
-        candidates=[candidate.document() for candidate in read_candidates(attempt.candidates)],
+        candidates=describe_candidates(attempt.candidates),
     )

@@ -13,7 +13,7 @@ STATEMENTS = {
     "standing": admission._STANDING,
     "by_seq": tasks._BY_SEQ,
     "by_id": tasks._BY_ID,
-    "attempts": tasks._ATTEMPTS,
+    "without_attempts": tasks._WITHOUT_ATTEMPTS,
     "circumstances": queue._CIRCUMSTANCES,
     "heads": queue._HEADS,
     "few": queue._FEW_TASKS,
