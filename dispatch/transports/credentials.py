@@ -8,14 +8,16 @@ from dispatch.rules.problems import Problem
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,200}", re.ASCII)
 _VALUE = re.compile(r"[\t -~]{1,8000}")
-_FRAMING = {"host", "content-length", "transfer-encoding", "connection"}
+_OURS = {"host", "content-length", "transfer-encoding", "connection", "idempotency-key", "traceparent"}
 _SHORTEST_SECRET = 8
 
 
 def check_credentials(credentials: dict[str, str]) -> None:
     for name, value in credentials.items():
-        if not _NAME.fullmatch(name) or name.lower() in _FRAMING:
+        if not _NAME.fullmatch(name):
             raise Problem("invalid_request", "`credentials` must be HTTP headers, such as `Authorization`.")
+        if name.lower() in _OURS:
+            raise Problem("invalid_request", f"`credentials`: `{name}` is set for each request; leave it out.")
         if not _VALUE.fullmatch(value):
             raise Problem("invalid_request", f"`credentials`: `{name}` must be one line of ASCII text.")
 

@@ -9,8 +9,8 @@ from standardwebhooks import Webhook
 from dispatch.rules import documents
 from dispatch.rules.outcomes import Outcome
 from dispatch.rules.tracing import traceparent
-from dispatch.transports import client
 from dispatch.transports.delivery import Delivery, envelope
+from dispatch.transports.posting import post
 
 _signer = functools.lru_cache(maxsize=16384)(Webhook)
 
@@ -18,7 +18,6 @@ _signer = functools.lru_cache(maxsize=16384)(Webhook)
 def common_headers(delivery: Delivery) -> dict[str, str]:
     request = delivery.task.request
     return {
-        "Content-Type": "application/json",
         "Idempotency-Key": quote(request.task_id, safe=":@"),
         "traceparent": traceparent(request.trace_id, delivery.attempt.attempt_id),
     }
@@ -36,4 +35,4 @@ async def deliver(delivery: Delivery) -> Outcome:
     attempt = delivery.attempt
     body = documents.encode(envelope(delivery.task, attempt))
     signature = signature_headers(delivery.agent.signing_secret or "", attempt.attempt_id, attempt.started_at, body)
-    return await client.post(delivery, body, common_headers(delivery) | signature)
+    return await post(delivery, body, common_headers(delivery) | signature)

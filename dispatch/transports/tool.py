@@ -9,12 +9,12 @@ from dispatch.transports import client
 from dispatch.transports.credentials import scrubbed
 from dispatch.transports.delivery import Delivery
 from dispatch.transports.http import common_headers
+from dispatch.transports.posting import post
 
 
 async def deliver(delivery: Delivery) -> Outcome:
-    agent = delivery.agent
-    headers = common_headers(delivery) | (agent.credentials or {})
-    outcome = await client.post(delivery, delivery.task.request.payload.encode(), headers, receipts=False)
+    agent, body = delivery.agent, delivery.task.request.payload.encode()
+    outcome = await post(delivery, body, common_headers(delivery), agent.credentials, receipts=False)
     if outcome.kind == "succeeded" and (rule := agent.options.get("success")):
         outcome = judged(outcome, msgspec.convert(rule, SuccessRule))
     outcome.error = outcome.error and scrubbed(outcome.error, agent.credentials)

@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 
 from dispatch.rules import attempts
 from dispatch.rules.outcomes import Outcome
@@ -41,28 +41,22 @@ class Courier:
         for delivery in deliveries[:_SLICE]:
             self.send(delivery)
         if rest := deliveries[_SLICE:]:
-            self._start(self._send_later(rest))
-
-    async def _send_later(self, deliveries: list[Delivery]) -> None:
-        self.send_all(deliveries)
+            asyncio.get_running_loop().call_soon(self.send_all, rest)
 
     def send(self, delivery: Delivery, outcome: Outcome | None = None) -> None:
         """Takes over the delivery's share of the budget. With an `outcome`, only settles it."""
-        self._start(self._run(delivery, outcome))
-
-    def _start(self, work: Coroutine[None, None, None]) -> None:
-        errand = asyncio.create_task(work)
-        self.errands.add(errand)
-        errand.add_done_callback(self.errands.discard)
+        self.errands.add(asyncio.create_task(self._run(delivery, outcome)))
 
     async def _run(self, delivery: Delivery, outcome: Outcome | None) -> None:
-        attempt = delivery.attempt
+        attempt, errand = delivery.attempt, asyncio.current_task()
+        assert errand is not None
         try:
-            outcome = outcome or await _deliver(delivery)
+            outcome = outcome or await _deliver(delivery, errand)
             if outcome.kind == "unknown" and outcome.status is None and not self._lease.is_valid:
                 outcome.cause = "us"  # a worker that wakes from a stall finds every delivery timed out
             await self._settle(delivery, outcome)
         finally:
+            self.errands.discard(errand)
             self._budget.give_back(attempt.agent_id, attempt.capability, delivery.task.request.size)
             self._on_slot_freed()
 
@@ -96,12 +90,19 @@ class Courier:
                 await asyncio.sleep(1)
 
 
-async def _deliver(delivery: Delivery) -> Outcome:
+async def _deliver(delivery: Delivery, errand: asyncio.Task[None]) -> Outcome:
     try:
         transport = await loop.imported(f"dispatch.transports.{delivery.agent.kind}")
-        async with asyncio.timeout(delivery.policy.timeout_ms / 1000):
+        # Nothing else cancels an errand, so this does what `asyncio.timeout` would, for much less.
+        alarm = errand.get_loop().call_later(delivery.policy.timeout_ms / 1000, errand.cancel)
+        try:
             outcome: Outcome = await transport.deliver(delivery)
             return outcome
+        except asyncio.CancelledError:
+            errand.uncancel()
+            raise TimeoutError from None
+        finally:
+            alarm.cancel()
     except Withheld as why:
         return Outcome("refused", error=str(why), cause="us")
     except Exception as error:

@@ -28,6 +28,13 @@ def test_a_tool_gets_the_bare_payload_with_its_credentials_and_its_202_is_a_succ
     assert tool.deliveries[0].headers["X-Key"] == SECRET
 
 
+def test_a_stored_header_replaces_ours_however_it_is_spelt(add, api, name, new_agent):
+    tool = new_agent()
+    add(tool, credentials={"content-type": "application/vnd.api+json"})
+    api.run(name)
+    assert tool.deliveries[0].headers.getall("Content-Type") == ["application/vnd.api+json"]
+
+
 def test_credentials_appear_nowhere(add, api, admin, stack, name, new_agent):
     added = add(new_agent(Reply({"error": f"{SECRET} is wrong"}, status=400)), credentials={"X-Key": f"Key {SECRET}"})
     task = api.run(name)
@@ -78,6 +85,7 @@ def test_the_success_rule(reply, field, equals, kind):
         {"endpoint": "ftp://127.0.0.1/"},
         {"credentials": {"X-Key": "one\r\nX-Other: two"}},
         {"credentials": {"Content-Length": "1"}},
+        {"credentials": {"idempotency-key": "1"}},
         {"options": {"prob": True}},
     ],
 )

@@ -63,12 +63,13 @@ class FakeAgent:
     A plain function runs in a thread, so it may call the API.
     """
 
-    def __init__(self, reply=None):
+    def __init__(self, reply=None, tls=None):
         self.reply = reply if reply is not None else self._echo
         self.deliveries = []
         self.in_flight = self.peak = 0
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/"
+        self._tls = tls
         self._script = deque()
         self._released = asyncio.Event()
         self._listener = None
@@ -96,7 +97,7 @@ class FakeAgent:
 
     async def _start(self):
         self._server = web.Server(self._handle, access_log=None, handler_cancellation=True)
-        self._listener = await _loop().create_server(self._server, "127.0.0.1", self.port, backlog=4096)
+        self._listener = await _loop().create_server(self._server, "127.0.0.1", self.port, backlog=4096, ssl=self._tls)
 
     async def _stop(self):
         self._listener.close()
