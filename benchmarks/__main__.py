@@ -4,17 +4,11 @@ import argparse
 import gc
 import json
 import resource
-import timeit
 
 import uvloop
 
 from benchmarks import scenarios, service
-
-
-def yardstick_ms() -> int:
-    """A fixed piece of work. A shared machine's speed can halve, and this shows when it has."""
-    return round(1000 * timeit.timeit(lambda: {number & 0xFFFF: str(number) for number in range(2_000_000)}, number=1))
-
+from benchmarks.yardstick import memory_ns
 
 known = {scenario.__name__: scenario for scenario in scenarios.ALL}
 parser = argparse.ArgumentParser(
@@ -32,7 +26,7 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_N
 gc.freeze()
 gc.set_threshold(50_000)  # or our own pauses would count as the service's
 for name in names:
-    before = yardstick_ms()
+    before = memory_ns()
     with service.running(workers=2 if known[name] is scenarios.strained else 1) as running:
         figures = uvloop.run(known[name](running))
-    print(json.dumps({"scenario": name, **figures, "yardstick_ms": [before, yardstick_ms()]}), flush=True)
+    print(json.dumps({"scenario": name, **figures, "memory_ns": [before, memory_ns()]}), flush=True)

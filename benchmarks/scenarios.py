@@ -123,13 +123,17 @@ async def strained(service: Service) -> Figures:
 async def _by_the_minute(traffic: Traffic) -> list[Figures]:
     service, minutes = traffic.service, []
     for _ in range(SUSTAINED_MINUTES):
-        started, answered = time.monotonic(), traffic.agent.answered
+        started, own, answered = time.monotonic(), time.process_time(), traffic.agent.answered
         while time.monotonic() - started < 60:
             await traffic.saturate(traffic.tasks(), 20_000)
-        rate, memory = (traffic.agent.answered - answered) / (time.monotonic() - started), service.megabytes()
-        minutes.append(
-            {"tasks_per_s": round(rate), "web_mb": round(memory["web"]), "worker_mb": round(memory["worker"])}
-        )
+        done = traffic.agent.answered - answered
+        minute = {
+            "tasks_per_s": done / (time.monotonic() - started),
+            # The load's own work never changes, so this rises only when the machine slows.
+            "load_us_per_task": (time.process_time() - own) / done * 1e6,
+            **{f"{part}_mb": size for part, size in service.megabytes().items() if part in ("web", "worker")},
+        }
+        minutes.append({name: round(value) for name, value in minute.items()})
     return minutes
 
 

@@ -1,6 +1,8 @@
 """Which agents may take a task, and in what order."""
 
+import functools
 import itertools
+import math
 import random
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,8 +37,6 @@ class Shortlist:
             offer.agent_id: offer.traffic_percent for offer in self.present if offer.traffic_percent is not None
         }
         self._by_score_alone = scorer is score and not (self._trials or self._tiers or self._canaries)
-        self._when_idle: list[tuple[float, Offer, dict[int, Scored]]] = []
-        self._leaders = 0
 
     def _remaining(self, offers: Sequence[Offer]) -> Sequence[Offer]:
         return [offer for offer in offers if offer.agent_id not in self.excluded] if self.excluded else offers
@@ -112,23 +112,34 @@ class Shortlist:
 
     def _best_few(self, load: Load) -> list[Scored]:
         """The head of `eligible` without scoring every agent: under our own scorer, load can only lower a score."""
-        if not self._when_idle:
-            ranked = [(self._score(offer, 0).score, offer, offer.scores[self.wanted]) for offer in self._open.values()]
-            self._when_idle = sorted(ranked, key=lambda entry: random.random() * 1e-7 - entry[0])
-            self._leaders = [entry[0] for entry in ranked].count(self._when_idle[0][0]) if ranked else 0
-        idle, in_flight, best = self._when_idle, load.agents, list[Scored]()
+        idle, in_flight = self._when_idle, load.agents
+        best, to_beat = list[Scored](), -math.inf
         first = int(random.random() * self._leaders)  # start anywhere among the equally good
         for position in itertools.chain(range(first, self._leaders), range(first), range(self._leaders, len(idle))):
-            ceiling, offer, scores = idle[position]
-            if len(best) == KEPT_CANDIDATES and best[-1].score >= ceiling:
+            ceiling, agent_id, capacity, scores = idle[position]
+            if ceiling <= to_beat:
                 break
-            if (count := in_flight[offer.agent_id]) < offer.capacity:
-                entry = scores.get(count) or self._score(offer, count)
-                best.append(entry)
-                if len(best) > 1 and entry.score > best[-2].score:
-                    best.sort(key=_by_score, reverse=True)
-                del best[KEPT_CANDIDATES:]
-        return best
+            if (count := in_flight.get(agent_id, 0)) < capacity:
+                entry = scores.get(count) or self._score(self._open[agent_id], count)
+                if entry.score > to_beat:
+                    best.append(entry)
+                    if len(best) >= KEPT_CANDIDATES:
+                        best.sort(key=_by_score, reverse=True)
+                        to_beat = best[KEPT_CANDIDATES - 1].score
+        return sorted(best, key=_by_score, reverse=True)[:KEPT_CANDIDATES]
+
+    @functools.cached_property
+    def _when_idle(self) -> list[tuple[float, str, int, dict[int, Scored]]]:
+        """Best first: each agent's score with nothing in flight, its id, its capacity and its scores by load."""
+        ranked = [
+            (self._score(offer, 0).score, offer.agent_id, offer.capacity, offer.scores[self.wanted])
+            for offer in self._open.values()
+        ]
+        return sorted(ranked, key=lambda entry: random.random() * 1e-7 - entry[0])
+
+    @functools.cached_property
+    def _leaders(self) -> int:
+        return sum(entry[0] == self._when_idle[0][0] for entry in self._when_idle)
 
     def _canary_share(self, ranked: list[Scored]) -> list[Scored]:
         """Each canary gets its share whatever its score, and the rest only when no other agent is eligible."""

@@ -1,5 +1,6 @@
 """One round of routing: from a survey of the lanes to the attempts that will be committed."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
@@ -17,7 +18,12 @@ from dispatch.worker.budget import Budget
 MAX_TASKS = 256
 MAX_BYTES = 8 * MIB
 OFFER_LIFE = timedelta(seconds=5)
-_START_WITHIN_MS = (5_000, 30_000)  # long enough for clocks that differ, short enough for an operator to wait out
+
+
+@functools.lru_cache
+def _start_within(timeout_ms: int) -> timedelta:
+    """Long enough for clocks that differ, and short enough for an operator to wait out."""
+    return timedelta(milliseconds=min(max(timeout_ms, 5_000), 30_000))
 
 
 class Claim:
@@ -86,7 +92,6 @@ class Claim:
         state, now = task.state, self.now
         agent = self.agents[state.seq] = index.agents[ranked[0].agent_id]
         policy, pulls = index.policy(state.capability), agent.kind == "pull"
-        start_within = timedelta(milliseconds=min(max(policy.timeout_ms, _START_WITHIN_MS[0]), _START_WITHIN_MS[1]))
         attempt = Attempt(
             seq=state.seq,
             number=state.attempt_count + 1,
@@ -98,7 +103,7 @@ class Claim:
             side_effect=policy.side_effect,
             idempotent=agent.idempotent,
             started_at=now,
-            start_before=now + (2 * OFFER_LIFE if pulls else start_within),
+            start_before=now + (2 * OFFER_LIFE if pulls else _start_within(policy.timeout_ms)),
             expires_at=now + OFFER_LIFE if pulls else None,
             candidates=f"[{','.join([entry.stored() for entry in ranked])}]",
         )

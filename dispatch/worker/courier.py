@@ -18,7 +18,7 @@ from dispatch.worker.budget import Budget
 from dispatch.worker.lease import Lease
 
 log = logging.getLogger(__name__)
-_SLICE = 16
+_SLICE = 48
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 
 

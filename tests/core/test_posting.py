@@ -1,20 +1,14 @@
 """The connections that deliveries travel on."""
 
-import ipaddress
 import json
 import socketserver
 import ssl
 import threading
-from datetime import UTC, datetime, timedelta
-
-import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.core.checks import outcomes
 from tests.support import Reply, wait_for
 from tests.support.agent import FakeAgent
+from tests.support.certificates import make_certificate
 
 
 def connections_used(api, name, agent, tasks=20):
@@ -70,22 +64,10 @@ def test_an_endpoint_cannot_add_a_header(api, name, new_agent):
     assert "X-Added" not in request.headers
 
 
-@pytest.fixture
-def certificate(tmp_path):
-    """A file with a self-signed certificate for 127.0.0.1, and its key."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string("CN=agent")
-    draft = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now, now + timedelta(hours=1))
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    signed, pem = draft.add_extension(address, critical=False).sign(key, hashes.SHA256()), serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "agent.pem").write_bytes(signed.public_bytes(pem) + private)
-    return tmp_path / "agent.pem"
-
-
-def test_https_reaches_only_a_server_that_is_trusted(api, new_stack, name, certificate, request):
+def test_https_reaches_only_a_server_that_is_trusted(api, new_stack, name, tmp_path, request):
+    certificate, key = make_certificate(tmp_path)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate)
+    context.load_cert_chain(certificate, key)
     agent = FakeAgent(tls=context).start()
     request.addfinalizer(agent.stop)
 

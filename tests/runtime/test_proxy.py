@@ -4,24 +4,21 @@ import os
 import re
 import shutil
 import ssl
-import subprocess
 
 import httpx
 import pytest
 from django.conf import settings
 
 from reach_site.child import Child
-from reach_site.embedded.programs import program
 from tests.support import free_port, wait_for
+from tests.support.certificates import make_certificate
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 PASSWORD = "correct horse battery staple"
 
 
 def start_nginx(folder, port, upstream):
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout reach.key -out reach.pem"
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    subprocess.run([program("openssl"), *request.split(), *subject], cwd=folder, check=True, capture_output=True)
+    make_certificate(folder)
     site = re.search(r"```nginx\n(.*?)```", (settings.BASE_DIR / "docs/operations.md").read_text(), re.DOTALL)[1]
     site = site.replace("listen 443", f"listen 127.0.0.1:{port}").replace("/etc/ssl/reach", str(folder))
     site = site.replace("127.0.0.1:8080", upstream.removeprefix("http://"))
