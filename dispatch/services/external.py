@@ -34,10 +34,11 @@ def add_agent(actor: str, wanted: ExternalAgent) -> tuple[Agent, bool]:
 def inspect(wanted: ExternalAgent) -> Inspection | None:
     """Asks a server what it offers, if its kind can say. Call it outside any transaction."""
     check_endpoint(wanted.endpoint)
-    if not hasattr(transport(wanted.kind), "inspect"):
+    transport = importlib.import_module(f"dispatch.transports.{wanted.kind}")
+    if not hasattr(transport, "inspect"):
         return None
     # On a loop of its own, so that loading a protocol's library stalls no request.
-    return asyncio.run(_ask(wanted, _credentials(wanted) or {}))
+    return asyncio.run(_ask(transport, wanted, _credentials(wanted) or {}))
 
 
 @transaction.atomic
@@ -75,10 +76,6 @@ def save(actor: str, wanted: ExternalAgent, found: Inspection | None) -> tuple[A
     return agent, created
 
 
-def transport(kind: str) -> ModuleType:
-    return importlib.import_module(f"dispatch.transports.{kind}")
-
-
 def describe_failure(error: BaseException, credentials: dict[str, str] | None) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -98,10 +95,10 @@ def _credentials(wanted: ExternalAgent) -> dict[str, str] | None:
     return dict(stored.credentials)
 
 
-async def _ask(wanted: ExternalAgent, credentials: dict[str, str]) -> Inspection:
+async def _ask(transport: ModuleType, wanted: ExternalAgent, credentials: dict[str, str]) -> Inspection:
     try:
         async with asyncio.timeout(INSPECT_SECONDS):
-            found: Inspection = await transport(wanted.kind).inspect(wanted.endpoint, credentials)
+            found: Inspection = await transport.inspect(wanted.endpoint, credentials)
     except Problem:
         raise
     except Exception as error:

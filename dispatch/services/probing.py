@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from dispatch.models import Agent, Probe
 from dispatch.rules.external import KINDS
 from dispatch.rules.liveness import PROBE_FAILURES
-from dispatch.services.external import describe_failure, transport
+from dispatch.services.external import describe_failure
 from dispatch.store import bus, clock, loop
 from dispatch.store.index import index
 from dispatch.transports import client
@@ -39,9 +39,10 @@ async def start(agents: list[Agent]) -> None:
 async def _probe(agent: Agent) -> None:
     why = None
     try:
+        transport = await loop.imported(f"dispatch.transports.{agent.kind}")
         async with asyncio.timeout(PROBE_SECONDS):
             url = agent.options["probe"]
-            await (_get(agent, url) if isinstance(url, str) else transport(agent.kind).probe(agent))
+            await (_get(agent, url) if isinstance(url, str) else transport.probe(agent))
     except Exception as error:
         why = describe_failure(error, agent.credentials)
     if why or agent.probe_failures:
