@@ -147,7 +147,8 @@ if os.fork() == 0:
     sys.exit(client.reach({name!r}, {{"n": 7}}).unwrap()["echo"]["n"])
 print(os.waitstatus_to_exitcode(os.wait()[1]), client.reach({name!r}).status, "pydantic" in sys.modules)
 """
-    ran = subprocess.run([sys.executable, "-c", script], env={"PYTHONPATH": SDK}, capture_output=True, text=True)
+    env = {"PYTHONPATH": SDK, "PYTHONWARNINGS": "ignore:This process"}  # Python 3.12 warns of any fork beside a thread
+    ran = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
     assert (ran.stdout, ran.stderr) == ("7 succeeded False\n", "")
     assert api.get(f"/agents/{name}-script").status_code == 404
 
