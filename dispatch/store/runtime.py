@@ -7,6 +7,7 @@ import sys
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
+from dispatch.rules.values import MIB
 from dispatch.store import bus, database, loop, mirror, standings, tally
 from dispatch.store.index import index
 
@@ -61,6 +62,8 @@ def tune_interpreter() -> None:
     """For servers."""
     # The loop gives up the interpreter's lock at each read and write, and a busy thread would keep it for 5 ms.
     sys.setswitchinterval(0.0002)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse, and a batch causes no page faults.
+    bytes(30 * MIB)
     # Tasks make little cyclic garbage, and the default thresholds rescan the live ones constantly.
     gc.collect()
     gc.freeze()

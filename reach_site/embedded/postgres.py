@@ -44,8 +44,8 @@ CONFIGURATION = {
 ENVIRONMENT = {
     "LC_ALL": "C",
     # glibc would give a statement's memory back to the kernel, and the next statement fault it in again.
-    "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
-    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
 }
 
 
