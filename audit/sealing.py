@@ -8,6 +8,9 @@ from audit.models import Entry, Seal
 
 ENTRIES_PER_SEAL = 2000
 _PATIENCE_SECONDS = 0.25
+# Several seals in a row would take a core from the tasks for long enough to make a queue. A backlog gets no pause.
+_BREATH_SECONDS = 0.03
+_KEEPING_UP = 5 * ENTRIES_PER_SEAL
 
 _WRITERS = """
     SELECT virtualtransaction FROM pg_locks
@@ -45,6 +48,8 @@ def seal(most_seals: int = 20) -> bool:
     with transaction.atomic():
         head = chain.lock_head()
         while len(seals) < most_seals and head.last_id < settled_id:
+            if settled_id - head.last_id < _KEEPING_UP:
+                time.sleep(_BREATH_SECONDS)
             new = chain.describe(head.last_id, settled_id, ENTRIES_PER_SEAL)
             if not new.entries:
                 break

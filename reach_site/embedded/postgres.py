@@ -33,6 +33,9 @@ CONFIGURATION = {
     "random_page_cost": 1.1,
     "jit": "off",
     "autovacuum_naptime": "10s",
+    # New pages are all cached, and at the usual price a vacuum of them would take a core from the tasks.
+    "vacuum_cost_page_hit": 6,
+    "vacuum_cost_page_miss": 6,
     "timezone": "UTC",
     "log_timezone": "UTC",
     "log_checkpoints": "off",
