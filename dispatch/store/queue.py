@@ -31,10 +31,12 @@ _OTHERS_SLOTS = """
         union all select agent_id, capability from dispatch_slot where worker_id > %(worker)s::bigint
     ) slots group by 1, 2
 """
+# Not `min`, which Postgres 15 plans on an empty table as a scan of them all.
+_NEXT_DUE = "(select due_at from dispatch_ready where due_at is not null order by due_at limit 1)"
 _CIRCUMSTANCES = f"""
     select
         (select coalesce(json_agg(json_build_array(agent_id, capability, count)), '[]')::text from ({_OTHERS_SLOTS}) n),
-        (select min(due_at) from dispatch_ready where due_at is not null),
+        {_NEXT_DUE},
         exists(select {mirror.UNSEEN} and kind not in ('instance', 'familiarity'))
 """
 # With a plain `=` the primary key would give this order too, and is chosen once one lane holds most tasks.
@@ -55,9 +57,9 @@ _FEW_TASKS = f"""
     left join lateral (select * from dispatch_task where seq = ready.seq and size < 16384 offset 0) task on true,
     lateral (select * from dispatch_taskstate where seq = ready.seq offset 0) state
 """
-_ANY_DUE = """
+_ANY_DUE = f"""
     select (select lane from dispatch_ready where due_at is null order by lane, seq limit 1) is not null
-        or coalesce((select min(due_at) from dispatch_ready where due_at is not null) < now() + interval '2 s', false)
+        or coalesce({_NEXT_DUE} < now() + interval '2 s', false)
 """
 _PROMOTE = """
     update dispatch_ready set due_at = null where seq = any(array(
