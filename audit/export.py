@@ -5,8 +5,10 @@ import csv
 import io
 import json
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
+from django.conf import settings
 from django.db import connection
 from django.http import StreamingHttpResponse
 
@@ -19,6 +21,7 @@ Format = Literal["csv", "jsonl"]
 COLUMNS = [field.name for field in Entry._meta.fields]
 _PAGE = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_threads = ThreadPoolExecutor(settings.REACH_ORM_THREADS["export"], "export")
 
 
 def _columns(entry: Entry) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def _read_page(filters: Filters, cursor: int | None) -> Page:
 async def _pages(filters: Filters) -> AsyncIterator[list[Entry]]:
     cursor = None
     while True:
-        entries, cursor = await asyncio.to_thread(_read_page, filters, cursor)
+        entries, cursor = await asyncio.get_running_loop().run_in_executor(_threads, _read_page, filters, cursor)
         yield entries
         if cursor is None:
             return

@@ -78,5 +78,9 @@ def running(workers: int = 1) -> Iterator[Service]:
         service.start()
         try:
             yield service
+        except Exception:
+            for log in service.folder.glob("*.log"):  # the folder is about to go, and the cause with it
+                print(f"--- {log.name}\n{log.read_text()[-5000:]}", file=sys.stderr)
+            raise
         finally:
             service.stop()

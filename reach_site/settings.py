@@ -58,6 +58,10 @@ if not SECRET_KEY and _external_database:
 SECRET_KEY = SECRET_KEY or _data.secret_key()
 SECRET_KEY_FALLBACKS = environment.items("REACH_SECRET_KEY_FALLBACKS")
 
+# The threads that use the ORM. The pool has a connection for each, and for the main thread, so none can starve another.
+REACH_ORM_THREADS = {"services": 6, "pages": 6, "index": 1, "search": 1, "export": 1, "upkeep": 1}
+_pool_size = sum(REACH_ORM_THREADS.values()) + 1
+
 _database = dj_database_url.parse(DATABASE_URL, conn_health_checks=True)
 _database["OPTIONS"] = {
     "connect_timeout": 3,
@@ -68,7 +72,7 @@ _database["OPTIONS"] = {
     "options": "-c idle_in_transaction_session_timeout=60s",
     **_database.get("OPTIONS", {}),
     # A short reconnect_timeout keeps the pool's backoff short, so that it is back soon after an outage.
-    "pool": {"min_size": 1, "max_size": 8, "timeout": 5, "max_idle": 60, "reconnect_timeout": 2},
+    "pool": {"min_size": 1, "max_size": _pool_size, "timeout": 5, "max_idle": 60, "reconnect_timeout": 2},
 }
 DATABASES = {"default": _database}
 

@@ -26,7 +26,7 @@ def delete_channel(request: Request, name: str) -> None:
 
 
 @route("POST", "channels/<name>/test", who="admin")
-def send_test_message(request: Request, name: str) -> dict[str, str | None]:
+async def send_test_message(request: Request, name: str) -> dict[str, str | None]:
     """Send a test message to the recipients in the channel's URL."""
-    outcome = channels.send_test(request.principal.name, name)
+    outcome = await channels.send_test(request.principal.name, name)
     return {"outcome": outcome.kind, "error": outcome.error}

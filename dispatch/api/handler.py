@@ -1,12 +1,13 @@
 """The ASGI application. API routes skip Django's middleware and signals; everything else goes through them."""
 
 import contextlib
+import contextvars
 import functools
 import logging
+import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
@@ -29,13 +30,16 @@ MAX_FORM_BYTES = 8 * MIB
 
 
 class _ConsoleHandler(ASGIHandler):
-    """Runs a whole page in one thread. Django would hop there and back twice for each middleware."""
+    """Runs a whole page on one of a few threads.
+
+    Django would hop there and back twice for each middleware, and start a thread, with a connection, for each request.
+    """
 
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        return await sync_to_async(self.get_response)(request)
+        return await loop.in_thread(contextvars.copy_context().run, self.get_response, request, threads="pages")
 
 
 class Application:
@@ -114,9 +118,16 @@ async def as_problem(error: BaseException, request: Request) -> Problem:
                 await record_denial(request.principal, error)
         return error
     if isinstance(error, UNAVAILABLE):
+        _log_once(str(error), minute=time.monotonic() // 60)
         return Problem("unavailable", "The database is unavailable. Repeat the request, with the same `task_id`.")
     log.error("%s %s failed", request.scope["method"], request.scope["path"], exc_info=error)
     return Problem("internal_error", "The server failed; its log has the cause.")
+
+
+@functools.lru_cache(maxsize=16)
+def _log_once(cause: str, minute: float) -> None:
+    """An outage fails thousands of requests alike."""
+    log.warning("Postgres is unavailable to requests: %s", cause)
 
 
 @functools.lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from dispatch.rules.problems import Problem
 from dispatch.rules.requests import Profile
 from dispatch.rules.values import Name, Strict, Text, convert
 from dispatch.services import registry
-from dispatch.store import runtime
+from dispatch.store.loop import in_thread
 from dispatch.transports.channel import sending
 
 SEND_SECONDS = 15
@@ -82,9 +82,10 @@ def delete_channel(actor: str, name: str) -> None:
         registry.remove(actor, AGENT_ID)
 
 
-def send_test(actor: str, name: str) -> Outcome:
-    outcome = runtime.call(announce(_find(name), "Agent-Reach test", f"The channel {name} works."))
-    record("channel.tested", actor, outcome=outcome.kind, detail={"name": name, "error": outcome.error})
+async def send_test(actor: str, name: str) -> Outcome:
+    outcome = await announce(await in_thread(_find, name), "Agent-Reach test", f"The channel {name} works.")
+    detail = {"name": name, "error": outcome.error}
+    await in_thread(lambda: record("channel.tested", actor, outcome=outcome.kind, detail=detail))
     return outcome
 
 

@@ -1,7 +1,6 @@
 """What a caller may call, and who would serve it."""
 
 import difflib
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from dispatch.models import Principal
@@ -12,8 +11,6 @@ from dispatch.rules.problems import Problem
 from dispatch.services import embeddings
 from dispatch.store import loop, queue, tally
 from dispatch.store.index import index
-
-_searching = ThreadPoolExecutor(1, "search")
 
 
 def callable_names(principal: Principal) -> list[str]:
@@ -35,7 +32,7 @@ async def matching_capabilities(principal: Principal, text: str) -> list[tuple[s
     """Names and scores, best first. What the key may not call plays no part, not even in the scores."""
     await index.refresh()
     policies = {name: index.policies[name] for name in callable_names(principal)}
-    return await loop.in_thread(_rank, text, policies, threads=_searching)
+    return await loop.in_thread(_rank, text, policies, threads="search")
 
 
 def _rank(text: str, policies: dict[str, Policy]) -> list[tuple[str, float]]:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.db import close_old_connections
 
 from dispatch.store.database import UNAVAILABLE
@@ -16,7 +17,7 @@ from dispatch.store.database import UNAVAILABLE
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_threads = ThreadPoolExecutor(6, "orm")
+_threads = {name: ThreadPoolExecutor(count, name) for name, count in settings.REACH_ORM_THREADS.items()}
 _running: set[asyncio.Task[Any]] = set()
 _imported: dict[str, ModuleType] = {}
 
@@ -28,8 +29,11 @@ async def imported(name: str) -> ModuleType:
     return _imported[name]
 
 
-async def in_thread(function: Callable[..., T], *args: Any, threads: ThreadPoolExecutor = _threads) -> T:
-    """Runs ORM code, and gives its connection back to the pool."""
+async def in_thread(function: Callable[..., T], *args: Any, threads: str = "services") -> T:
+    """Runs ORM code, and gives its connection back to the pool.
+
+    The loop waits for `services` and `index`, so code on those threads must not wait for the loop.
+    """
 
     def run() -> T:
         try:
@@ -37,7 +41,7 @@ async def in_thread(function: Callable[..., T], *args: Any, threads: ThreadPoolE
         finally:
             close_old_connections()
 
-    return await asyncio.get_running_loop().run_in_executor(threads, run)
+    return await asyncio.get_running_loop().run_in_executor(_threads[threads], run)
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any
 
@@ -31,7 +30,6 @@ _POLL = f"""
 """
 Keys = set[str] | None  # None: all
 Fresh = dict[str, tuple[Keys, dict[str, Any]]]
-_own_thread = ThreadPoolExecutor(1, "index")  # never behind slow requests
 
 
 def _among(rows: QuerySet[Any], field: str, keys: Keys) -> QuerySet[Any]:
@@ -95,7 +93,7 @@ class Mirror:
             if self.snapshot is None or started - self.refreshed_at > CHANGES_KEPT_SECONDS / 2:
                 changed = dict.fromkeys(_READERS)
             if changed:
-                self._absorb(await in_thread(_read, changed, threads=_own_thread))
+                self._absorb(await in_thread(_read, changed, threads="index"))  # never behind slow requests
         except Exception:
             self.snapshot = None  # after a failover the database may have gone back in time
             raise

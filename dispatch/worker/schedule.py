@@ -5,7 +5,6 @@ import importlib
 import logging
 import pkgutil
 import time
-from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 
 from django.db import close_old_connections
@@ -37,7 +36,6 @@ _TAKE_DUE = """
     from due where run.name = due.name and needed is not null
     returning run.name, needed
 """
-_without_redis = ThreadPoolExecutor(1, "upkeep")
 
 
 @functools.cache
@@ -61,7 +59,7 @@ class Schedule:
             await database.fetch(_ENROL, {"jobs": database.as_json(periods)})
             self._enrolled = True
         if names := [name for name, needed in await database.fetch(self._take_due) if needed]:
-            await loop.in_thread(_hand_out, names, threads=_without_redis)
+            await loop.in_thread(_hand_out, names, threads="upkeep")
 
 
 def _hand_out(names: list[str]) -> None:

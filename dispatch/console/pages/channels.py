@@ -13,6 +13,7 @@ from dispatch.rules.problems import Problem
 from dispatch.rules.values import convert
 from dispatch.services import channels as service
 from dispatch.services.capabilities import update_routing
+from dispatch.store import runtime
 
 
 class ChannelForm(forms.Form):
@@ -60,7 +61,7 @@ def delete_channel(request: Request) -> HttpResponse:
 
 @action("channels/test/", "admin")
 def send_test_message(request: Request) -> HttpResponse:
-    outcome = service.send_test(request.actor, request.POST.get("name", ""))
+    outcome = runtime.call(service.send_test(request.actor, request.POST.get("name", "")))
     if outcome.error:
         raise Problem("invalid_request", gettext("The test message failed: %s") % outcome.error)
     return done(request, gettext("The test message is sent."))
