@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import statistics
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from benchmarks.traffic import Traffic, until
 Figures = dict[str, Any]
 SUSTAINED_MINUTES = int(os.environ.get("BENCH_MINUTES", 10))
 STORED_TASKS = int(os.environ.get("BENCH_STORED", 1_000_000))
+REFRESH_AT_AGE_SECONDS = 1.6  # as in live.js
 PAIRS = 5  # where two cases are compared: a machine's speed drifts, so they take turns
 
 
@@ -88,20 +90,22 @@ async def consoles(service: Service) -> Figures:
         await browser.get(link)
 
         async def watch(path: str) -> None:
-            await asyncio.sleep(random.random())
+            """Keeps time as the console's script does."""
+            await asyncio.sleep(random.random() * REFRESH_AT_AGE_SECONDS)
             while True:
-                async with browser.get(path, headers={"X-Live": "1"}, allow_redirects=False) as page:
-                    assert page.status == 200 and await page.read()
-                await asyncio.sleep(1)
+                age = 0.0
+                if turn == "watched":
+                    async with browser.get(path, headers={"X-Live": "1"}, allow_redirects=False) as page:
+                        assert page.status == 200 and await page.read()
+                        age = int(page.headers["X-Age-Ms"]) / 1000
+                await asyncio.sleep(max(REFRESH_AT_AGE_SECONDS - age, 0.2))
 
-        for _ in range(PAIRS):
-            rates["alone"].append(await traffic.saturate(traffic.tasks(), 50_000))
-            watching = [
-                asyncio.create_task(watch(path)) for path in ("/", "/agents/", "/tasks/", "/queue/", "/routing/") * 4
-            ]
-            rates["watched"].append(await traffic.saturate(traffic.tasks(), 50_000))
-            assert all(watcher.cancel() for watcher in watching)
-    return rates
+        turn, paths = "alone", ("/", "/agents/", "/tasks/", "/queue/", "/routing/") * 4
+        watching = [asyncio.create_task(watch(path)) for path in paths]
+        for turn in ("alone", "watched", "watched", "alone") * 15:  # many short turns: the gap is less than the drift
+            rates[turn].append(await traffic.saturate(traffic.tasks(), 10_000))
+        assert all(watcher.cancel() for watcher in watching)
+    return {name: round(statistics.harmonic_mean(each)) for name, each in rates.items()}
 
 
 async def sustained(service: Service) -> Figures:

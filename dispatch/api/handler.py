@@ -35,6 +35,9 @@ class _ConsoleHandler(ASGIHandler):
     Django would hop there and back twice for each middleware, and start a thread, with a connection, for each request.
     """
 
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        await self.handle(scope, receive, send)
+
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
 

@@ -19,8 +19,11 @@ class _Answer:
 _answers: dict[Hashable, _Answer] = {}
 
 
-def shared(key: Hashable, compute: Callable[[], T], seconds: float = 0.9) -> T:
-    """Those who ask while the answer is being worked out wait for it."""
+def shared(key: Hashable, compute: Callable[[], T], seconds: float = 0.3) -> T:
+    """Those who ask while the answer is being worked out wait for it.
+
+    The default is short, because a part's age comes on top of the age at which its page is refreshed.
+    """
     if len(_answers) > _MOST_KEPT:  # keys hold filters, which users choose
         _answers.clear()
     answer = _answers.setdefault(key, _Answer())

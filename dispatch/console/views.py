@@ -25,6 +25,8 @@ from dispatch.services.users import ROLES, Role, role_of
 from dispatch.store import database, runtime
 from dispatch.store.index import index
 
+_SHARED_SECONDS = 0.9  # less than the pause after a page has loaded, or its first refresh could go back in time
+
 
 class Request(HttpRequest):
     """What a console view receives."""
@@ -127,7 +129,7 @@ def _live(request: Request, view: Callable[[], Any], shared: bool) -> HttpRespon
         return made_at, view()
 
     key = request.get_full_path(), request.role, get_language()
-    made_at, response = share(key, fragment) if shared else fragment()
+    made_at, response = share(key, fragment, _SHARED_SECONDS) if shared else fragment()
     if shared:  # middleware goes on to add this user's cookies
         response = HttpResponse(response.content, status=response.status_code, headers=response.headers)
     response["X-Queue-Size"], response["X-Age-Ms"] = queue_size(), round(1000 * (time.monotonic() - made_at))

@@ -26,6 +26,7 @@ def test_a_crash_of_postgres_costs_no_result_and_marks_nobody_dead(new_stack, ne
     agent.release()
     refused = api.post("/tasks", json={"target_capability": "write", "payload": {}})
     assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
+    assert "Postgres is unavailable to requests" in stack.webs[0].output()
     wait_for(lambda: not is_healthy(stack.url) and time.monotonic() > would_be_dead_at)
     stack.postgres.start()
     forget_connections()

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from django.db.models import Count
+from django.db.models import Count, Q, Sum
 
-from dispatch.console.figures.traffic import recent
+from dispatch.console.figures.traffic import recent_tallies
 from dispatch.models import Slot
 from dispatch.store import clock
 from dispatch.store.index import Presence, index
@@ -30,15 +30,11 @@ def live_providers(fleet: dict[str, Presence]) -> Counter[str]:
 
 def fruitless(fleet: dict[str, Presence]) -> set[str]:
     """Agents that look alive, but have lately been given work and finished none of it."""
-    tried = recent("agent_attempts")
-    failing = {agent_id for agent_id, traffic in tried.items() if traffic.total("agent_attempts") >= _ENOUGH_TRIES}
-    finishing = {
-        agent_id
-        for agent_id, traffic in tried.items()
-        if traffic.counts["agent_attempts"].keys() & {"succeeded", "rejected"}
-    }
-    alive = {agent_id for agent_id, presence in fleet.items() if presence.health != "dead"}
-    return (failing & alive) - finishing
+    tallies, _seconds = recent_tallies("agent_attempts")
+    finished = Count("value", filter=Q(detail__in=("succeeded", "rejected")))
+    by_agent = tallies.values("subject").annotate(tries=Sum("value"), finished=finished)
+    failing = by_agent.filter(tries__gte=_ENOUGH_TRIES, finished=0).values_list("subject", flat=True)
+    return {agent_id for agent_id in failing if agent_id in fleet and fleet[agent_id].health != "dead"}
 
 
 def broken() -> set[str]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import Min, Sum
+from django.db.models import Min, QuerySet, Sum
 
 from dispatch.models import Tally
 from dispatch.store import clock, tally
@@ -76,13 +76,18 @@ def window_start(length: timedelta, step: int, span: int) -> datetime:
     return max(start, first or start)
 
 
-def recent(*metrics: str, subjects: list[str] | None = None) -> dict[str, Traffic]:
-    """By capability or agent."""
+def recent_tallies(*metrics: str) -> tuple[QuerySet[Tally], float]:
+    """With the seconds that they cover."""
     start = window_start(RECENT, 60, 10)
     rows = Tally.objects.filter(span=60, metric__in=metrics, at__gte=start.replace(second=0, microsecond=0))
+    return rows, (clock.now() - start).total_seconds()
+
+
+def recent(*metrics: str, subjects: list[str] | None = None) -> dict[str, Traffic]:
+    """By capability or agent."""
+    rows, seconds = recent_tallies(*metrics)
     if subjects is not None:
         rows = rows.filter(subject__in=subjects)
-    seconds = (clock.now() - start).total_seconds()
     traffic: dict[str, Traffic] = defaultdict(lambda: Traffic(seconds))
     for metric, subject, detail, value in rows.values_list("metric", "subject", "detail").annotate(Sum("value")):
         traffic[subject].counts[metric][detail] = value

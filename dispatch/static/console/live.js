@@ -1,7 +1,9 @@
-// Refreshes #live once a second, unless that would disturb the reader.
+// Refreshes #live before its data is 2 s old, unless that would disturb the reader.
 import { relative } from "./times.js";
 
-const EVERY_MS = 1000;
+// Going by the data's age brings all who look at one page into step, so that they share every answer.
+const REFRESH_AT_AGE_MS = 1600;
+const PAUSE_MS = 1000;
 const region = document.getElementById("live");
 const freshness = document.getElementById("freshness");
 const queueSize = document.getElementById("queue-size");
@@ -52,15 +54,15 @@ async function refresh() {
 }
 
 async function keepFresh() {
-  const startedAt = Date.now();
   if (document.hidden) return document.addEventListener("visibilitychange", keepFresh, { once: true });
   if (region.querySelector("[data-final]")) return (freshness.hidden = true);
-  show(await refresh().catch(() => "lost"));
-  setTimeout(keepFresh, Math.max(EVERY_MS - (Date.now() - startedAt), 200));
+  const state = await refresh().catch(() => "lost");
+  show(state);
+  setTimeout(keepFresh, state === "live" ? Math.max(dataAt + REFRESH_AT_AGE_MS - Date.now(), 200) : PAUSE_MS);
 }
 
 showQueueSize(queueSize.textContent);
 if (region.children.length && !region.querySelector("[data-final]")) {
   show("live");
-  setTimeout(keepFresh, EVERY_MS);
+  setTimeout(keepFresh, PAUSE_MS);
 }
