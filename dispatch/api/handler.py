@@ -121,7 +121,7 @@ async def as_problem(error: BaseException, request: Request) -> Problem:
                 await record_denial(request.principal, error)
         return error
     if isinstance(error, UNAVAILABLE):
-        _log_once(str(error), minute=time.monotonic() // 60)
+        _log_once(str(error).partition("\n")[0], minute=time.monotonic() // 60)  # later lines may quote a payload
         return Problem("unavailable", "The database is unavailable. Repeat the request, with the same `task_id`.")
     log.error("%s %s failed", request.scope["method"], request.scope["path"], exc_info=error)
     return Problem("internal_error", "The server failed; its log has the cause.")
