@@ -38,6 +38,14 @@ def test_two_admins_cannot_overwrite_each_other(visit, api, admin, name):
     expect(page.get_by_label("Affinity")).to_have_value("0.1")
     assert admin.ok("GET", f"/capabilities/{name}")["weights"]["affinity"] == 0.9
 
+    with page.expect_response("**/routing/preview/*affinity=0.2*"):
+        page.get_by_label("Affinity").fill("0.2")
+    expect(page.get_by_role("alert")).to_contain_text("Someone else changed this")
+    page.get_by_role("alert").evaluate("note => note.id = 'first-refusal'")
+    page.get_by_role("button", name="Save weights").click()
+    expect(page.locator("#first-refusal")).to_have_count(0)
+    expect(page.get_by_role("alert")).to_have_count(1)
+
 
 def test_rolling_back_restores_a_partial_override(visit, api, admin, name):
     api.register(name, [name])

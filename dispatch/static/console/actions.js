@@ -9,7 +9,7 @@ function expire(toast) {
 // The error goes into the form that was sent, which keeps what was typed. A lone button gets a toast.
 function complain(source, text) {
   const form = source.closest("form:has(input:not([type=hidden]), textarea, select), dialog form");
-  const note = Object.assign(document.createElement("p"), { textContent: text, role: "alert" });
+  const note = Object.assign(document.createElement("p"), { textContent: text, role: "alert", source });
   if (form && !form.closest("#live")) {
     note.className = "notice bad form-error";
     const buttons = form.querySelector(".buttons");
@@ -24,7 +24,10 @@ function complain(source, text) {
 
 document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
   ctx.request.headers["X-CSRFToken"] = document.querySelector("[name=csrfmiddlewaretoken]").value;
-  ctx.sourceElement.closest("form")?.querySelector(".form-error")?.remove();
+  // A preview that follows a refused save must not take the refusal away.
+  for (const note of ctx.sourceElement.closest("form")?.querySelectorAll(".form-error") ?? []) {
+    if (ctx.request.method === "POST" || note.source === ctx.sourceElement) note.remove();
+  }
 });
 // htmx would queue a second click, and so repeat the action.
 document.addEventListener("submit", (event) => {
