@@ -5,8 +5,10 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 from django.urls import Resolver404, resolve
+from django.utils.timezone import now
 
 from dispatch.console.views import routes
+from dispatch.models import Alert
 from tests.support import Reply, wait_for
 
 AXE = (Path(__file__).parent / "vendor" / "axe.min.js").read_text()
@@ -48,6 +50,8 @@ def awkward(stack, admin, name, new_agent):
     admin.ok("PUT", f"/capabilities/{quote(text)}", {"weights": {"affinity": 0.4}})
     job = admin.ok("POST", "/bulk", {"action": "claim", "note": MARKUP, "filter": {"capability": text}})
     wait_for(lambda: admin.ok("GET", f"/bulk/{job['id']}")["finished_at"])
+    findings = {"soft_timeouts": MARKUP}
+    Alert.objects.create(capability=text, rule="soft_timeouts", findings=findings, opened_at=now(), cleared_at=now())
     return quote(text)
 
 
