@@ -16,7 +16,9 @@ MARKUP = "\"'><img src=x id=injected>{{7}}%s?#摘"
 DOWNLOADS = ("export", "json")
 LOOK = """async () => {
     const rules = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], resultTypes: ["violations"] };
-    const { violations } = await axe.run(document.querySelector("dialog[open]") ?? document, rules);
+    const { violations, incomplete } = await axe.run(document.querySelector("dialog[open]") ?? document, rules);
+    // Whether axe can tell the contrast of a link that has only its colour depends on the layout of the moment.
+    violations.push(...incomplete.filter(({ id }) => id === "link-in-text-block"));
     return [
         ...violations.filter(({ impact }) => ["serious", "critical"].includes(impact))
             .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`),
@@ -50,8 +52,8 @@ def awkward(stack, admin, name, new_agent):
     admin.ok("PUT", f"/capabilities/{quote(text)}", {"weights": {"affinity": 0.4}})
     job = admin.ok("POST", "/bulk", {"action": "claim", "note": MARKUP, "filter": {"capability": text}})
     wait_for(lambda: admin.ok("GET", f"/bulk/{job['id']}")["finished_at"])
-    findings = {"soft_timeouts": MARKUP}
-    Alert.objects.create(capability=text, rule="soft_timeouts", findings=findings, opened_at=now(), cleared_at=now())
+    findings = {"soft_timeouts": MARKUP}  # of another capability, or the parked task would reopen the alert
+    Alert.objects.create(capability=MARKUP, rule="soft_timeouts", findings=findings, opened_at=now(), cleared_at=now())
     return quote(text)
 
 
