@@ -15,7 +15,9 @@ from tests.support.client import NO_CERTIFICATES, Client
 from tests.support.waiting import wait_for
 
 # Below the range from which the kernel numbers outgoing connections, so a port stays free while its server restarts.
-_ports = itertools.cycle(range(10000, 32000))
+# Each test process has its own share, or it could take the port of another's server that is stopped on purpose.
+_process = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = itertools.cycle(range(10000 + _process, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
 for _ in range(secrets.randbelow(22000)):
     next(_ports)
 
