@@ -31,7 +31,7 @@ def test_stuck_pages_hold_up_no_task_and_all_end_well(crowd, new_agent):
         pages = open_pages()
         wait_for(lambda: blocker.execute(WAITING).fetchone()[0] >= 4)
         api.register("newcomer", ["greet"], endpoint=new_agent().url)
-        assert api.ok("POST", "/tasks?wait=30", {"target_capability": "greet", "payload": {}})["status"] == "succeeded"
+        assert api.run("greet")["status"] == "succeeded"
         assert not any(page.done() for page in pages)
     assert [page.result().status_code for page in pages] == [200] * CROWD
 
